@@ -5,6 +5,7 @@ from pathlib import Path
 
 from attnproof.verify import Verdict, prove
 from attnproof.verify.claims.targets import catalogue
+from attnproof.verify.report import wording
 
 TABLE = re.compile(r"(<!-- catalogue: ([^\n]+) -->\n).*?(<!-- /catalogue -->)", re.DOTALL)
 
@@ -14,8 +15,8 @@ def cell(text: str) -> str:
 
 
 def row(verdict: Verdict) -> str:
-    outcome = f"{verdict.kind}, {verdict.scope.sizes}" if verdict.proved else verdict.kind
-    return f"| `{verdict.claim}` | {cell(verdict.about.statement)} | {outcome.rstrip(', ')} |\n"
+    outcome = wording.outcome(verdict) + f"; {verdict.scope.sizes}" * verdict.proved
+    return f"| `{verdict.claim}` | {cell(verdict.about.statement)} | {outcome.rstrip('; ')} |\n"
 
 
 def table(match: re.Match[str]) -> str:

@@ -1,6 +1,8 @@
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -16,6 +18,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# pytest-xdist keeps a thread, for which every check would start a fresh interpreter.
+os.environ.setdefault("ATTNPROOF_START", "fork")
 
 ROOT = Path(__file__).parents[1]
 
@@ -47,6 +52,24 @@ def cli(capfd, tmp_path, monkeypatch):
         return Outcome(status, *capfd.readouterr())
 
     return invoke
+
+
+@pytest.fixture(scope="session")
+def faults():
+    """Inputs on which an earlier release was wrong."""
+    return ROOT / "tests" / "data" / "faults"
+
+
+@pytest.fixture
+def files(tmp_path):
+    """Writes `{path: text}` into the test's folder."""
+
+    def write(texts):
+        for name, text in texts.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(dedent(text))
+
+    return write
 
 
 @pytest.fixture(scope="session")

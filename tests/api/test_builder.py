@@ -172,7 +172,7 @@ def test_the_offsets_of_a_mask_are_a_set(offsets):
     x = net.embed("x", {"a": 1})
     model = net.output(net.attend("mean", value=x, mask=Mask(offsets=offsets())))
     never_half = claim(w=words("ab", length=2))(lambda w: model(w) != Fraction(1, 2))
-    assert prove(never_half, method="z3").witness.input == ["a", "b"]
+    assert prove(never_half, method="z3").witness.input in (["a", "b"], ["b", "a"])
 
 
 @pytest.mark.parametrize(

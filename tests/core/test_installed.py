@@ -1,11 +1,13 @@
 """The package as users get it."""
 
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
 
 import pytest
+from support.processes import python
 
 
 def pip(*arguments):
@@ -14,14 +16,14 @@ def pip(*arguments):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_it_runs_beside_a_users_own_models_package(root, tmp_path, source):
+def test_it_runs_beside_a_users_own_models_package(root, faults, tmp_path, source):
     target, home = tmp_path / "installed", tmp_path / "home"
     if source == "wheel":
         pip("wheel", root, "--wheel-dir", tmp_path)
         (package,) = tmp_path.glob("*.whl")
         assert {
             name.split("/")[0].split("-")[0] for name in zipfile.ZipFile(package).namelist()
-        } == {"attnproof"}
+        } == {"attnproof", "pytest_attnproof.py"}
     elif (root / ".git").exists():
         package = f"git+file://{root}"
     else:
@@ -41,6 +43,14 @@ def test_it_runs_beside_a_users_own_models_package(root, tmp_path, source):
     assert done.returncode == 0, done.stderr
     assert done.stdout.startswith(str(target))
     assert "PROVED" in done.stdout
+    # pytest would rewrite the asserts of a project's own `models` or `verify`.
+    for package in ("models", "verify") if source == "wheel" else ():
+        suite = tmp_path / f"uses_{package}"
+        shutil.copytree(faults / "unrelated_suite", suite)
+        (suite / "models").rename(suite / package)
+        test = suite / "test_unrelated.py"
+        test.write_text(test.read_text().replace("models", package))
+        assert "1 passed" in python("-m", "pytest", cwd=suite, PYTHONPATH=str(target)).stdout
 
 
 def test_help_imports_no_heavy_library():

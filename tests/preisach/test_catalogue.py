@@ -41,6 +41,8 @@ def test_the_engine_finds_words_that_only_the_turning_word_equates():
 
 
 def test_a_head_with_one_wrong_relay_is_refuted(monkeypatch):
+    assert decided("head-reads-stack", "1..3").proved
+    assert decided("streaming-equals-head", "1..3").proved
     wrong = (replace(memory.RELAYS[0], beta=-1), *memory.RELAYS[1:])
     monkeypatch.setattr(memory, "HEAD", pal(wrong, at="last"))
     assert decided("head-reads-stack").refuted
@@ -48,6 +50,7 @@ def test_a_head_with_one_wrong_relay_is_refuted(monkeypatch):
 
 
 def test_a_table_that_differs_from_the_network_is_refuted(monkeypatch):
+    assert decided("network-equals-table").proved
     table = machines._shuttle().table
     address, (following, first, second) = next(reversed(table.items()))
     monkeypatch.setitem(table, address, (following, first, second + 1))

@@ -58,7 +58,7 @@ def test_headers_and_blank_lines_change_nothing(tmp_path, text, floats):
         ("1.2.3\n1\n", ":1: '1.2.3' is not a number"),
         ("u\nabout 0.5\n1\n", ":2: 'about 0.5' is not a number"),
         ("1\nload\n", ":2: 'load' is not a number"),
-        ("u\n0,5\n", ":2: .* write decimals with a point"),
+        ("u\n0,5\n", ":2: .* give --decimal comma"),
         ("1_000\n", ":1: '1_000' is not a number"),
         ("load\n\n", "no samples"),
         ("1\x002\x00", ":1: .*UTF-8"),
@@ -89,7 +89,7 @@ def test_a_column_is_picked(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("load\n0,5\n", ":2: the line has 2 fields instead of 1"),
+        ("load\n0,5\n", ":2: a comma in .0,5. may separate columns"),
         ("time,load\nrow,0,5\n", ":2: the line has 3 fields instead of 2"),
         ("load,time\n1,0\n#DIV/0!,1\n", ":3: '#DIV/0!' is not a number"),
         ("time load gain\n0 1 2\n1  2\n", ":3: the line has 2 fields instead of 3"),

@@ -11,7 +11,7 @@ import pytest
 
 from attnproof.models import Builder, InputError, load, load_weights
 from attnproof.verify import Conformance, claim, prove, words
-from attnproof.verify.claims.user_code import run_file
+from attnproof.verify.claims.user_code import UserFile
 from attnproof.verify.engine.verdict import SizeResult
 from attnproof.verify.runtime.identity import digest_of
 from attnproof.verify.runtime.journal import Journal
@@ -163,7 +163,7 @@ def test_a_digest_follows_an_edit_of_a_helper(name, tmp_path, monkeypatch):
 
     def digest():
         try:
-            return digest_of(run_file(tmp_path / "main.py")["spec"])
+            return digest_of(UserFile(tmp_path / "main.py").names["spec"])
         finally:
             for module in ("helper", "helpers", "helpers.inner"):
                 sys.modules.pop(module, None)

@@ -1,6 +1,9 @@
 """Each test breaks the checker in one place, and the campaign must notice."""
 
+import sys
+from contextlib import contextmanager
 from dataclasses import replace
+from importlib.util import find_spec
 from itertools import count, islice
 
 import pytest
@@ -8,13 +11,18 @@ from campaign.families import family_of
 from campaign.running import Plan, run, warm_up
 
 from attnproof.models.domains.symbolic import Symbolic
+from attnproof.models.formats import slp
+from attnproof.models.weights import comparison
+from attnproof.verify import Claim
 from attnproof.verify.backends import smtlib
 from attnproof.verify.bounds import kernel, leftovers
 from attnproof.verify.claims import induction
-from attnproof.verify.methods import enumeration, modular
+from attnproof.verify.engine.method import Holds
+from attnproof.verify.methods import enumeration, modular, quantified
 from attnproof.verify.methods.counting import classes
 from attnproof.verify.methods.counting import method as counting
 from attnproof.verify.methods.simulation import wired
+from attnproof.verify.runtime.neighbourhood import Neighbourhood
 from attnproof.verify.runtime.work import Work
 
 FAULTS = {}
@@ -120,6 +128,39 @@ def powers_reduced_as_if_inputs_were_bits(patch):
     reduced = modular._reduced
     patch(modular, "_reduced", lambda polynomial, values: reduced(polynomial, 2))
     patch(modular, "_SAMPLES", 0)
+
+
+@fault("neighbours", "diagram")
+def files_share_their_neighbours(patch):
+    @contextmanager
+    def appended(self):
+        sys.path.append(self._folder)
+        yield
+
+    patch(Neighbourhood, "entered", appended)
+
+
+@fault("live-import", "enumerate")
+def one_tolerance_for_all_scores(patch):
+    if find_spec("torch") is None:
+        pytest.skip("torch is not installed")
+    patch(comparison, "_allowances", lambda exact, _: 0 * exact + 1e-5 * abs(exact).max())
+
+
+@fault("reloaded-circuit", "polynomial")
+def constants_saved_as_floats(patch):
+    patch(slp, "format_number", lambda x: repr(float(x)))
+
+
+@fault("shortest-witness", "diagram")
+def sizes_from_the_largest_down(patch):
+    listed = Claim.instances
+    patch(Claim, "instances", lambda *xs: listed(*xs)[::-1])
+
+
+@fault("quantified-lemma", "z3")
+def premises_taken_for_the_proof(patch):
+    patch(quantified.QuantifiedSmt, "decide", lambda *xs: Holds())
 
 
 @pytest.mark.parametrize("name", FAULTS)

@@ -2,10 +2,11 @@ from random import Random
 
 import pytest
 
-from attnproof.models import Builder, InputError, relu, where
+from attnproof.models import Builder, relu, where
 from attnproof.models.domains.symbolic import Exact, substitute
 from attnproof.verify import invariant, prove, reals, words
 from attnproof.verify.claims.recurrence import Recurrence
+from attnproof.verify.runtime.limits import NotApplicableError
 
 
 def dyck(owing=True, junk=None):
@@ -126,5 +127,5 @@ def test_the_recurrence_agrees_with_the_model(pooling, prefix, last_mask):
 )
 def test_a_model_that_is_no_recurrence_is_refused(finish, reason):
     net = Builder()
-    with pytest.raises(InputError, match=reason):
+    with pytest.raises(NotApplicableError, match=reason):
         Recurrence(finish(net, net.input("x")))

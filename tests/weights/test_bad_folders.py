@@ -91,7 +91,7 @@ def test_a_part_of_a_state_dict_cannot_be_forgotten(section, key, array, refused
 @pytest.mark.parametrize(
     ("section", "key", "value", "cause"),
     [
-        (None, "format", "attnproof-weights/2", "attnproof-weights/2"),
+        (None, "format", "attnproof-weights/99", "attnproof-weights/99"),
         (None, "family", "gpt", "'gpt'"),
         (None, "family", [], "family is one of"),
         (None, "residual_labels", ["a"], "1 names for 7"),

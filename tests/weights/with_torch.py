@@ -1,18 +1,21 @@
 """`from_torch` against PyTorch. `test_frameworks.py` runs this file."""
 
+import runpy
+from fractions import Fraction
 from itertools import product
 
 import numpy as np
 import pytest
 import torch
+from support.processes import python
 from torch import nn
 
-from attnproof.models import InputError
+from attnproof.models import InputError, exact_floats, load, save_weights
 from attnproof.models.formats.model_json import fingerprint
 from attnproof.models.terms.node import walk
 from attnproof.models.transformer import plain
-from attnproof.models.weights import from_torch, load_weights, save_weights
-from attnproof.verify import prove
+from attnproof.models.weights import from_torch, load_weights
+from attnproof.verify import claim, integers, prove
 from attnproof.verify.claims.conformance import Conformance
 
 
@@ -149,3 +152,78 @@ def test_parts_that_are_not_stock_are_refused_by_name(part, value, cause):
     setattr(net.encoder.layers[1], part, value)
     with pytest.raises(InputError, match=cause):
         imported(net)
+
+
+def run_fault(faults, name, capfd):
+    runpy.run_path(str(faults / name))
+    return capfd.readouterr().out
+
+
+def test_a_huge_score_excuses_no_other(faults, capfd):
+    assert run_fault(faults, "import_big_logit.py", capfd).count("refused") == 3
+    net = Net(classes=3)
+    with torch.no_grad():
+        net.head.bias[0] = 1e12
+    assert imported(net).name
+    with pytest.raises(InputError, match="score 2"):
+        imported(net, forward=lambda ids: net(ids) + torch.tensor([0, 0, 0.01]))
+
+
+def test_a_difference_at_one_length_is_refused_or_not_proved(faults, tmp_path):
+    with pytest.raises(InputError, match="does not match forward"):
+        runpy.run_path(str(faults / "import_long_window.py"))
+    net = Net(classes=1)
+
+    def forward(ids):
+        return net.head(net.encoder(net.embedding(ids))[:, -1]) + (ids.shape[1] == 20)
+
+    model = imported(net, positions=None, forward=forward)
+    with torch.no_grad():
+        net.head.bias += 1  # training goes on
+
+    def is_a_bit(subject):
+        return claim(x=integers(0, 0, length=range(18, 20)))(lambda x: subject("a" * len(x)) <= 1)
+
+    verdict = prove(is_a_bit(model))
+    assert verdict.reason.startswith("proved for length 18; at length 19: the import does not")
+    save_weights(model, tmp_path)
+    (note,) = prove(is_a_bit(load(tmp_path))).require().notes
+    assert "not compared with the original at length 19," in note
+
+
+def test_weights_are_read_in_eval_mode_and_nothing_is_changed(faults, capfd):
+    printed = run_fault(faults, "import_train_mode.py", capfd)
+    assert printed.startswith("REFUTED")
+    assert "state_dict: [] eval weight moved by 0.0" in printed
+    net = Net()
+    net.register_buffer("calls", torch.zeros(1))
+    net.encoder.eval()
+    state = torch.get_rng_state()
+    imported(net, forward=lambda ids: net(ids) + 0 * net.calls.add_(torch.rand(1)))
+    assert (net.calls.item(), net.training, net.encoder.training) == (0, True, False)
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_global_hooks_are_refused(faults):
+    hooks = nn.modules.module
+    with pytest.raises(InputError, match="global forward hook"):
+        runpy.run_path(str(faults / "import_global_hook.py"))
+    hooks._global_forward_hooks.clear()
+    with (
+        hooks.register_module_forward_pre_hook(lambda module, inputs: None),
+        pytest.raises(InputError, match="global forward hook"),
+    ):
+        imported(Net())
+
+
+def test_subnormal_weights_survive_flushing(faults, capfd):
+    tiny = torch.tensor([2.0**-140])
+    try:
+        assert run_fault(faults, "flush_to_zero.py", capfd).count("REFUTED") == 2
+        assert exact_floats(tiny) == [Fraction(1, 2**140)]
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def test_a_check_works_after_torch_has_started_its_threads(faults):
+    assert python(faults / "fork_torch.py", OMP_NUM_THREADS="2").stdout.count("proved None") == 3

@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import product
 
 import pytest
+from support.processes import python
 from support.weights import copier
 from tracr.compiler import compiling, lib
 from tracr.rasp import rasp
@@ -98,3 +99,11 @@ def test_none_in_a_program_leaves_the_output_free(tmp_path):
     assert len(prove(Conformance(model, PREVIOUS), jobs=1).witness.input) == 3
     with pytest.raises(InputError, match="not a selector"):
         Conformance(model, rasp.Select(rasp.tokens, rasp.tokens, rasp.Comparison.EQ))
+
+
+def test_a_check_works_after_jax_has_started_its_threads(faults, tmp_path):
+    text = (faults / "fork_torch.py").read_text().replace("import torch", "import jax.numpy as jnp")
+    for old, new in {"torch.set_num_threads(2)": "", "torch.tensor": "jnp.array"}.items():
+        text = text.replace(old, new)
+    (tmp_path / "main.py").write_text(text.replace("torch.ones(256, 256)", "jnp.ones((256, 256))"))
+    assert python(tmp_path / "main.py").stdout.count("proved None") == 3

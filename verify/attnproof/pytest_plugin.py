@@ -10,6 +10,7 @@ import os
 import shlex
 import sys
 from pathlib import Path
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -32,14 +33,42 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def pytest_pycollect_makeitem(
     collector: pytest.Module | pytest.Class, name: str, obj: object
-) -> pytest.Item | None:
+) -> list[pytest.Item] | None:
     """A name that starts with an underscore is left alone."""
     claims = sys.modules.get("attnproof.verify.claims.claim")
-    if claims is None or not issubclass(type(obj), claims.Claim) or name.startswith("_"):
+    if claims is None:
         return None
-    if not isinstance(collector, pytest.Module):
+    if name == claims.registry.NAME:
+        unnamed = _unnamed(vars(collector.obj), claims.Claim)
+        return [ClaimItem.from_parent(collector, name=k, claim=x) for k, x in unnamed.items()]
+    claim, marks = _unmarked(obj, claims.Claim)
+    if claim is None or name.startswith("_"):
         return None
-    return ClaimItem.from_parent(collector, name=name, claim=obj)
+    item = ClaimItem.from_parent(collector, name=name, claim=claim)
+    for mark in marks:
+        item.add_marker(mark)
+    return [item]
+
+
+def _unmarked(obj: Any, kind: type) -> tuple[Any, list[pytest.MarkDecorator]]:
+    """A mark above something that is no function takes it for its last argument."""
+    marks = []
+    while type(obj) is pytest.MarkDecorator and obj.args:
+        marks.append(getattr(pytest.mark, obj.name).with_args(*obj.args[:-1], **obj.kwargs))
+        obj = obj.args[-1]
+    return obj if issubclass(type(obj), kind) else None, marks
+
+
+def _unnamed(names: dict[str, Any], kind: type) -> dict[str, Claim]:
+    """Claims in lists or lost in a loop, but none that an ordinary test or a `_name` holds."""
+    from attnproof.verify.claims import bindings, registry
+
+    kept = [x for name, x in names.items() if name.startswith("_") and not name.startswith("__")]
+    tests = [x for x in names.values() if type(x) is FunctionType or isinstance(x, type)]
+    held = [*bindings.held_by([*kept, *tests]), *bindings.Bindings(tests).held]
+    inside = [x for test in tests if isinstance(test, type) for x in vars(test).values()]
+    named = [_unmarked(x, kind)[0] for x in (*names.values(), *inside)]
+    return registry.numbered(registry.made_by(names).besides([*named, *held]))
 
 
 class ClaimItem(pytest.Item):
@@ -85,7 +114,8 @@ class ClaimItem(pytest.Item):
         from attnproof.verify.runtime.settings import Settings
         from attnproof.verify.witnesses.record import save_witness
 
-        command = ["prove", f"{os.path.relpath(self.path)}::{self.name}"]
+        inside = isinstance(self.parent, pytest.Class) or "#" in self.name
+        command = ["prove", os.path.relpath(self.path) + f"::{self.name}" * (not inside)]
         folder, advice = Path(self.config.getoption("attnproof_out"), self.path.stem), ""
         try:
             verdict = save_witness(verdict, folder, command)

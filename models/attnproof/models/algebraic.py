@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
 from typing import Any
 
 from flint import arb, ctx, fmpq, fmpq_mat, fmpq_poly
 
 from attnproof.models.errors import InputError, UndecidedError
-from attnproof.models.numbers import Rational, format_number, ratio
+from attnproof.models.numbers import Rational, format_number, number_text, ratio
 
 MAX_DEGREE = 64
 
@@ -82,8 +84,13 @@ class Algebraic:
     def __float__(self) -> float:
         return float(self.ball().mid())
 
+    def nearby(self) -> Rational:
+        """A rational with some fifty bits in common, at any magnitude."""
+        mantissa, exponent = map(int, self.ball().mid().man_exp())
+        return ratio(mantissa * Fraction(2) ** exponent, 1)
+
     def __repr__(self) -> str:
-        return f"{float(self):.9g}... (a root of {self._text()})"
+        return f"{self.ball().mid().str(9, radius=False)}... (a root of {self._text()})"
 
     def _text(self) -> str:
         return str(fmpq_poly(list(self.coefficients)))
@@ -93,7 +100,7 @@ class Algebraic:
             "root_of": self._text(),
             "coefficients": [format_number(c) for c in self.coefficients],
             "index": self.index,
-            "approx": float(self),
+            "approx": float(self) if math.isfinite(float(self)) else number_text(self.nearby()),
         }
 
     def _with(self, other: Any, operation: Callable[[Any, Any], Any]) -> Any:

@@ -2,7 +2,7 @@
 
 import numbers
 import re
-from decimal import Decimal
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from fractions import Fraction
 from typing import TypeAlias
 
@@ -13,6 +13,7 @@ from attnproof.models.errors import InputError
 Rational: TypeAlias = int | Fraction
 
 MAX_DIGITS = 10_000
+_LONGEST_SHOWN_BITS = 1000
 
 _NUMBER = re.compile(
     r"(?P<decimal>[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))"
@@ -74,3 +75,11 @@ def format_number(value: Rational) -> str:
     """`3` or `-3/4`, however long."""
     top = format(Decimal(value.numerator), "f")
     return top if value.denominator == 1 else f"{top}/{Decimal(value.denominator):f}"
+
+
+def number_text(value: object) -> str:
+    """For a sentence: like `str`, but a very long number is rounded."""
+    if not isinstance(value, Rational) or bits(value) <= _LONGEST_SHOWN_BITS:
+        return str(value)
+    top, bottom = Decimal(value.numerator), Decimal(value.denominator)
+    return f"about {Context(prec=12, Emax=MAX_EMAX, Emin=MIN_EMIN).divide(top, bottom):g}"

@@ -12,7 +12,7 @@ from attnproof.verify.claims.induction import induction, invariant
 from attnproof.verify.claims.modular import ModularEquivalence
 from attnproof.verify.claims.requirements import Requirement, requires
 from attnproof.verify.claims.simulation import Simulation
-from attnproof.verify.claims.spaces import Space, integers, reals, words
+from attnproof.verify.claims.spaces import Space, integers, length_of, reals, words
 from attnproof.verify.claims.specs import Spec
 from attnproof.verify.engine.sweep import prove
 from attnproof.verify.engine.verdict import Verdict, Witness
@@ -46,6 +46,7 @@ __all__ = [
     "induction",
     "integers",
     "invariant",
+    "length_of",
     "mutants",
     "mutate",
     "prove",

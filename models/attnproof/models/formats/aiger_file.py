@@ -107,7 +107,8 @@ def _symbols(rest: bytes, state: Any, first_line: int) -> dict[str, str]:
     names = {}
     for line, raw in enumerate(rest.splitlines(), first_line):
         text = raw.decode(errors="replace").strip()
-        if text == "c":
+        # ABC writes binary data of its own straight after the `c`.
+        if text.startswith("c"):
             break
         match = _SYMBOL.fullmatch(text)
         if match and int(match[2]) < len(state.inputs if match[1] == "i" else state.outputs):

@@ -38,10 +38,14 @@ def parse_graphml(data: bytes, name: str) -> Circuit:
         root = fromstring(data)
         _write_out_defaults(root)
         graph = nx.read_graphml(BytesIO(tostring(root)), force_multigraph=True)
+    except InputError:
+        raise
     except ParseError as error:
         raise InputError(f"not valid XML: {error.msg}", line=error.position[0]) from None
     except _MALFORMED as error:
         raise InputError(f"not a GraphML graph: {type(error).__name__} {error}") from None
+    except LookupError as error:
+        raise InputError(f"{error}; save the file as UTF-8, and say so there", line=1) from None
     # networkx skips the other graphs and merges what has one id, both in silence.
     graphs, nodes, edges = (len(root.findall(f".//{{*}}{tag}")) for tag in _ELEMENTS)
     if graphs > 1:
@@ -52,15 +56,23 @@ def parse_graphml(data: bytes, name: str) -> Circuit:
 
 
 def _write_out_defaults(root: Element) -> None:
-    """networkx applies no key's default."""
-    for key in root.findall("{*}key"):
-        if (default := key.findtext("{*}default")) is None:
-            continue
-        for tag in (tag for tag in _ELEMENTS if key.get("for", "all") in (tag, "all")):
-            for owner in root.findall(f".//{{*}}{tag}"):
-                if all(data.get("key") != key.get("id") for data in owner.findall("{*}data")):
-                    data_tag = owner.tag.removesuffix(tag) + "data"
-                    SubElement(owner, data_tag, key=key.attrib["id"]).text = default
+    """networkx applies no key's default. It also gives one attribute a key for each type."""
+    keys = root.findall("{*}key")
+    name_of = {key.get("id"): key.get("attr.name", key.get("id")) for key in keys}
+    for tag in _ELEMENTS:
+        defaults: dict[str | None, dict[str, str]] = {}
+        for key in (key for key in keys if key.get("for", "all") in (tag, "all")):
+            if (default := key.findtext("{*}default")) is not None:
+                defaults.setdefault(name_of[key.get("id")], {})[default.strip()] = key.attrib["id"]
+        for owner in root.findall(f".//{{*}}{tag}"):
+            given = [name_of.get(data.get("key")) for data in owner.findall("{*}data")]
+            if repeated := [name for name in given if name and given.count(name) > 1]:
+                raise InputError(f"the {tag} {owner.get('id')!r} gives {repeated[0]!r} twice")
+            for name in (name for name in defaults if name not in given):
+                (default, key_id), *others = defaults[name].items()
+                if others:
+                    raise InputError(f"the attribute {name!r} has several different defaults")
+                SubElement(owner, owner.tag.removesuffix(tag) + "data", key=key_id).text = default
 
 
 def _circuit(graph: Any, name: str) -> Circuit:

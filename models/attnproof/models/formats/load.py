@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,8 @@ from attnproof.models.transformer.model import Transformer
 
 if TYPE_CHECKING:
     import networkx as nx
+
+_READ_BY_ABC = {".blif": "BLIF", ".bench": "BENCH", ".pla": "PLA", ".eqn": "EQN", ".v": "Verilog"}
 
 
 def load(source: str | PathLike[str] | nx.DiGraph[Any]) -> Circuit | Transformer:
@@ -47,6 +50,12 @@ def load(source: str | PathLike[str] | nx.DiGraph[Any]) -> Circuit | Transformer
             case ".json":
                 return _load_json(path)
         path.stat()
+        if path.suffix.lower() in _READ_BY_ABC:
+            commands = f"read {path.name}; strash; write_aiger -s {path.stem}.aig"
+            raise InputError(
+                f"{_READ_BY_ABC[path.suffix.lower()]} is not read; convert it to AIGER with ABC: "
+                f"abc -c {shlex.quote(commands)}"
+            )
         raise InputError("expected a .slp, .aag, .aig, .graphml or .json file, or a weights folder")
 
 

@@ -7,14 +7,23 @@ from math import prod
 
 from attnproof.models.circuits.circuit import MAX_WIRES, Circuit, Gate
 from attnproof.models.errors import InputError
-from attnproof.models.formats.slp_syntax import NAME, Assignment, Expression, Statements, parse
+from attnproof.models.formats.slp_syntax import (
+    MAX_NESTING,
+    NAME,
+    Assignment,
+    Expression,
+    Statements,
+    parse,
+)
 from attnproof.models.numbers import Rational, bits, format_number, ratio, tidy
+from attnproof.models.recursion import deeper
 
 MAX_EXPONENT = 100_000
 _MAX_CONSTANT_BITS = 100_000
 _SUPERSCRIPT = re.compile("[\u00b2\u00b3\u00b9\u2070-\u207f]")  # these count as letters of a name
 
 
+@deeper(16 * MAX_NESTING)
 def parse_slp(text: str, name: str = "circuit") -> Circuit:
     """Assignments may come in any order, as long as they form no cycle."""
     statements = parse(text)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from attnproof.models.jit import compiled
 from attnproof.models.preisach.rules import Rules
 
 _BLOCK = 512
@@ -65,6 +66,6 @@ def _follow_relays(samples: Any, alphas: Any, betas: Any, weights: Any, on: Any,
         out[t] = y
 
 
-follow_stack = njit(cache=True, nogil=True, error_model="numpy")(_follow_stack)
+follow_stack = compiled(_follow_stack, nogil=True, error_model="numpy")
 # Reordering the sum lets it use vector instructions.
-follow_relays = njit(cache=True, nogil=True, fastmath={"reassoc", "nsz"})(_follow_relays)
+follow_relays = compiled(_follow_relays, nogil=True, fastmath={"reassoc", "nsz"})

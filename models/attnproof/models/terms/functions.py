@@ -6,7 +6,7 @@ the same whether its inputs are symbolic or pinned to one example.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from fractions import Fraction
 from functools import reduce
 from typing import TYPE_CHECKING, Any, overload
@@ -225,11 +225,15 @@ def where(condition: object, then: object, otherwise: object) -> Any:
     return keeping(algebra.choose(test, *branches), [test, *branches])
 
 
-def lookup(index: object, values: Sequence[object], default: object = 0) -> Term:
-    """`values[index]` for a symbolic index counted from 0; `default` where there is no entry."""
+def lookup(
+    index: object, values: Sequence[object] | Mapping[Any, object], default: object = 0
+) -> Term:
+    """`values[index]` for a symbolic key, or an index from 0; `default` where there is no entry."""
+    if isinstance(values, Set):
+        raise InputError("a set has no order to look a value up in; give a list or a dict")
     number = as_number(index)
     result = where(keeping(True, [number]), default, default)
-    for place, value in enumerate(values):
+    for place, value in values.items() if isinstance(values, Mapping) else enumerate(values):
         result = where(equal(number, place), value, result)
     return result
 

@@ -46,6 +46,7 @@ class Op(IntEnum):
 
 TRANSCENDENTAL = frozenset({Op.EXP, Op.LOG, Op.ERF, Op.SIN, Op.COS, Op.PI})
 _PARTIAL = frozenset({Op.RECIPROCAL, Op.LOG, Op.SQRT, Op.INV_RMS})
+INPUT_MARK = "@in:"  # sets the inputs of a claim apart from channels of the same name
 _SHALLOW = 48  # pickle recurses, so taller terms travel as a table
 
 

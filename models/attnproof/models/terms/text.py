@@ -1,7 +1,7 @@
 """Terms as short text for people. It is cut off, so never parse, hash or store it."""
 
 from attnproof.models.numbers import bits
-from attnproof.models.terms.node import Op, Term, walk
+from attnproof.models.terms.node import INPUT_MARK, Op, Term, walk
 
 _LIMIT = 240
 _INFIX = {Op.PRODUCT: " * ", Op.AND: " & ", Op.IFF: " == "}
@@ -22,7 +22,7 @@ def _number(value: int) -> str:
 
 def _line(term: Term, args: list[str]) -> str:
     if term.op in (Op.VAR, Op.FLAG, Op.TRUTH):
-        return str(term.payload)
+        return str(term.payload).removeprefix(INPUT_MARK)
     if term.op is Op.CONST:
         return _number(term.payload)
     if term.op is Op.LINEAR:

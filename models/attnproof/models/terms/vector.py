@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NoReturn
 
 from attnproof.models.errors import InputError
-from attnproof.models.numbers import ratio
 from attnproof.models.terms import functions
 from attnproof.models.terms.letters import Token, outside_alphabet
 from attnproof.models.terms.node import Term
@@ -127,11 +126,22 @@ def exact_floats(numbers: Any) -> Any:
 
     This is the right reading of trained weights. It makes 0.1 a little more than 1/10.
     """
-    numbers = numbers.tolist() if hasattr(numbers, "tolist") else numbers
     if isinstance(numbers, Mapping):
         return {key: exact_floats(x) for key, x in numbers.items()}
+    if hasattr(numbers, "detach"):  # a tensor; numpy has no bfloat16, and float32 holds it exactly
+        tensor = numbers.detach().cpu()
+        numbers = (tensor.float() if "bfloat" in str(tensor.dtype) else tensor).numpy()
+    if isinstance(numbers, float) or hasattr(numbers, "dtype"):
+        import numpy as np
+
+        from attnproof.models.float_bits import rationals
+
+        array = np.asarray(numbers)
+        if array.dtype.kind == "f" and array.itemsize <= 8:
+            return np.array(rationals(array), object).reshape(array.shape).tolist()
+        numbers = array.tolist()
     if is_sequence(numbers):
         return [exact_floats(x) for x in numbers]
-    if isinstance(numbers, float) and numbers - numbers == 0:
-        return ratio(*numbers.as_integer_ratio())
+    if isinstance(numbers, float):
+        return exact_floats(numbers)
     return functions.as_constant(numbers, "a weight")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
 from attnproof.models.discovery import notebook_html
 from attnproof.models.errors import InputError
@@ -122,6 +122,8 @@ class Transformer:
     name: str = "model"
     min_length: int = 0  # both without markers
     max_length: int | None = None
+    # The weights that it was made from. No field, so an edited copy is not taken for them.
+    source: ClassVar[object] = None
 
     def __post_init__(self) -> None:
         settle(self, channels=tuple(self.channels), layers=tuple(self.layers))

@@ -1,13 +1,17 @@
 """`model.json`: how to run the arrays of a weights folder."""
 
+import math
+from collections.abc import Iterable, Mapping, Set
 from decimal import Decimal
 from typing import Annotated, Any, Literal, TypeAlias, get_args
 
 import msgspec
+import numpy as np
 
 from attnproof.models.errors import InputError
 
 FORMAT = "attnproof-weights/1"
+WITH_COMPARISON = "attnproof-weights/2"  # adds `compared_lengths`
 MAX_LAYERS = 1024
 
 Family: TypeAlias = Literal["tracr", "torch_encoder", "alta"]
@@ -82,6 +86,7 @@ class Description(Section):
     input: Input
     readout: Output
     residual_labels: list[str] | None = None
+    compared_lengths: list[Natural] | None = None  # with the live model that it was imported from
 
 
 _ANY = None
@@ -118,8 +123,11 @@ _OPTIONS: dict[str, dict[str, tuple[object, ...] | None]] = {
 def parse_description(document: object) -> Description:
     if not isinstance(document, dict) or "format" not in document:
         raise InputError(f'a description is an object with "format": "{FORMAT}"')
-    if document["format"] != FORMAT:
-        raise InputError(f"unknown format {document['format']!r}; this version reads {FORMAT!r}")
+    if document["format"] not in (FORMAT, WITH_COMPARISON):
+        known = f"{FORMAT!r} and {WITH_COMPARISON!r}"
+        raise InputError(f"unknown format {document['format']!r}; this version reads {known}")
+    if document["format"] == FORMAT and "compared_lengths" in document:
+        raise InputError(f"compared_lengths needs the format {WITH_COMPARISON!r}")
     if document.get("family") not in get_args(Family):
         raise InputError(f"family is one of {list(_OPTIONS)}, not {document.get('family')!r}")
     try:
@@ -153,3 +161,20 @@ def _shown(value: object) -> str:
 def description_text(description: Description) -> bytes:
     compact = msgspec.json.Encoder(decimal_format="number").encode(description)
     return msgspec.json.format(compact, indent=1) + b"\n"
+
+
+def stored_tokens(values: Iterable[object], role: str) -> list[str | int | Decimal]:
+    """As `model.json` holds them. A float is the decimal that Python prints for it."""
+    if isinstance(values, Mapping | Set):
+        raise InputError(
+            f"give the {role}s as a list, in the order of their rows, not a {type(values).__name__}"
+        )
+    stored: list[str | int | Decimal] = []
+    for value in values:
+        value = value.item() if isinstance(value, np.generic) else value
+        if isinstance(value, float) and math.isfinite(value):
+            value = Decimal(repr(value))
+        if not isinstance(value, str | int | Decimal):
+            raise InputError(f"the {role} {value!r} is not supported; use text, numbers or bools")
+        stored.append(value)
+    return stored

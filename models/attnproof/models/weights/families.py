@@ -216,7 +216,7 @@ def _alta_blocks(shelf: Shelf, spec: Architecture, width: int) -> list[Block]:
         inputs = len(mlp[-1].bias) if mlp else width
         mlp.append(shelf.haiku(f"ffn{j}", inputs, width if j == spec.mlp_depth - 1 else None))
     shelf.refuse_leftovers(r"(head|ffn)\d+/")
-    output = _linear(np.concatenate(outputs))
+    output = _linear(np.concatenate(outputs[1:] or outputs))
     return [Block(tuple(heads), output, tuple(mlp), spec.activation)] * spec.n_layers
 
 

@@ -1,27 +1,32 @@
 """The weights folder: `model.json` beside `weights.npz` or `weights.safetensors`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Literal
-from weakref import WeakKeyDictionary
+from typing import Literal, cast
+
+from msgspec.structs import replace
 
 from attnproof.models.errors import InputError
 from attnproof.models.formats.files import about_file, read_json, write_atomically
+from attnproof.models.transformer.frozen import settle
 from attnproof.models.transformer.model import Transformer
 from attnproof.models.weights.archives import PICKLE_ADVICE, Array, packed, read_arrays
-from attnproof.models.weights.description import Description, description_text, parse_description
+from attnproof.models.weights.comparison import Comparison, Original
+from attnproof.models.weights.description import (
+    WITH_COMPARISON,
+    Description,
+    description_text,
+    parse_description,
+)
 from attnproof.models.weights.families import arrange
 from attnproof.models.weights.lowering import lower
 from attnproof.models.weights.network import Network
 
 _ARCHIVES = ("weights.npz", "weights.safetensors")
 _PICKLE_SUFFIXES = (".pt", ".pth", ".pkl", ".pickle", ".bin", ".ckpt")
-
-# By identity, so that an edited copy of a model is not taken for its weights.
-_sources: WeakKeyDictionary[Transformer, "Weights"] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +42,30 @@ class Weights:
 
     def model(self, name: str = "model") -> Transformer:
         model = lower(self.network, name)
-        _sources[model] = self
+        settle(model, source=self)
+        return model
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        """None for weights that no live import made, which have no original to differ from."""
+        lengths = self.description.compared_lengths
+        return None if lengths is None else Comparison(set(lengths))
+
+    def imported(
+        self, name: str, originals: Sequence[Original], lengths: Iterable[int]
+    ) -> Transformer:
+        """The model, once it matches the originals at those of these lengths that it takes."""
+        model = self.model(name)
+        shortest, longest = max(model.min_length, 1), model.max_length
+        taken = {max(shortest, n if longest is None else min(n, longest)) for n in lengths}
+        taken -= {shortest} if longest == 0 else set()
+        settle(self, comparison=Comparison.of(model, self.network, originals, taken))
         return model
 
 
 def weights_of(model: Transformer) -> Weights | None:
     """What the model was loaded or imported from, if anything."""
-    return _sources.get(model)
+    return cast("Weights | None", model.source)
 
 
 def load_weights(folder: str | PathLike[str]) -> Transformer:
@@ -87,5 +109,9 @@ def save_weights(
     for name in _ARCHIVES:
         if name != target.name and (folder / name).exists():
             raise InputError(f"the folder already has {name}; remove it or choose another", folder)
+    description = weights.description
+    if weights.comparison is not None:
+        lengths = sorted(weights.comparison.lengths)
+        description = replace(description, format=WITH_COMPARISON, compared_lengths=lengths)
     write_atomically(target, packed(weights.arrays, target.suffix))
-    write_atomically(folder / "model.json", description_text(weights.description))
+    write_atomically(folder / "model.json", description_text(description))

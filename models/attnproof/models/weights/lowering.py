@@ -10,7 +10,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from attnproof.models.numbers import Rational, ratio
+from attnproof.models.float_bits import nonzero, rationals
+from attnproof.models.numbers import Rational
 from attnproof.models.terms import algebra, functions
 from attnproof.models.terms.node import Term, Value, lift, variable
 from attnproof.models.transformer.heads import CAUSAL, FULL, OFFSET, Head, dot_product_head
@@ -61,22 +62,18 @@ def lower(network: Network, name: str) -> Transformer:
     )
 
 
-def _rationals(numbers: Array) -> list[Rational]:
-    return [ratio(*x.as_integer_ratio()) for x in numbers.tolist()]
-
-
 def _sparse(row: Array, channels: Sequence[str]) -> dict[str, Rational]:
-    places = np.flatnonzero(row).tolist()
-    return dict(zip((channels[k] for k in places), _rationals(row[places]), strict=True))
+    places = np.flatnonzero(nonzero(row)).tolist()
+    return dict(zip((channels[k] for k in places), rationals(row[places]), strict=True))
 
 
 def _apply(affine: Affine, xs: Sequence[Value], only: Iterable[int] | None = None) -> list[Value]:
     """The map's outputs, with 0 for those that are not in `only`."""
-    bias = _rationals(affine.bias)
+    bias = rationals(affine.bias)
     outputs: list[Value] = [0] * len(bias)
     for k in range(len(bias)) if only is None else only:
-        rows = np.flatnonzero(affine.weight[:, k]).tolist()
-        weights = _rationals(affine.weight[rows, k])
+        rows = np.flatnonzero(nonzero(affine.weight[:, k])).tolist()
+        weights = rationals(affine.weight[rows, k])
         outputs[k] = algebra.linear(bias[k], weights, [xs[row] for row in rows])
     return outputs
 
@@ -85,9 +82,7 @@ def _normalised(norm: Norm, xs: Sequence[Value]) -> list[Value]:
     units = functions.layer_norm(xs, norm.eps)
     return [
         (gain * unit + bias).value()
-        for gain, unit, bias in zip(
-            _rationals(norm.gain), units, _rationals(norm.bias), strict=True
-        )
+        for gain, unit, bias in zip(rationals(norm.gain), units, rationals(norm.bias), strict=True)
     ]
 
 
@@ -133,7 +128,7 @@ class _LayerWriter:
         xs = self._stream if before is None else _normalised(before[0], self._stream)
         if isinstance(xs[0], Term) and xs[0].partial:
             self._named("norm1.defined", xs[:1])  # 0/0 counts even where no head reads it
-        read = np.count_nonzero(block.output.weight, axis=1)
+        read = nonzero(block.output.weight).any(axis=1)
         starts = [0, *accumulate(len(attention.value.bias) for attention in block.heads)]
         heads: list[Head] = []
         pooled: list[Value] = []
@@ -159,7 +154,7 @@ class _LayerWriter:
     def _mlp(self, block: Block, xs: Sequence[Value]) -> list[Value]:
         live = [list(range(len(self._channels)))]
         for affine in reversed(block.mlp[1:]):
-            live.insert(0, np.flatnonzero(affine.weight[:, live[0]].any(axis=1)).tolist())
+            live.insert(0, np.flatnonzero(nonzero(affine.weight[:, live[0]]).any(axis=1)).tolist())
         activation = _ACTIVATIONS[block.activation]
         for depth, affine in enumerate(block.mlp[:-1]):
             units = [activation(x).value() for x in _apply(affine, xs, live[depth])]

@@ -1,15 +1,15 @@
 """Imports a model built around a stock `torch.nn.TransformerEncoder`."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from attnproof.models.errors import InputError
 from attnproof.models.transformer.model import ReadoutPositions, Transformer
-from attnproof.models.weights.archives import Array
-from attnproof.models.weights.description import FORMAT, parse_description
+from attnproof.models.weights.comparison import Original
+from attnproof.models.weights.description import FORMAT, parse_description, stored_tokens
 from attnproof.models.weights.folder import Weights
-from attnproof.models.weights.live import compare, stored_tokens
+
+_COMPARED_AT_ONCE = (*range(1, 17), 24, 32, 64)
 
 
 def from_torch(
@@ -36,19 +36,22 @@ def from_torch(
     `tokens` names the embedding's rows; by default they are the alphabet and then the markers.
     `kind` is by default "argmax" over `labels` (0, 1, ...), or "positive" for a single score.
     The result is compared with these parts, and with `forward`, your whole model from a batch
-    of token ids to scores, if you give it.
+    of token ids to scores, if you give it. None of them is changed.
     """
     import torch
 
     from attnproof.models.weights import torch_parts as parts
+    from attnproof.models.weights.torch_state import Frozen
 
     if not isinstance(causal, bool):
         raise InputError("causal is True or False; other masks are not supported")
-    options, arrays = parts.read_encoder(encoder)
-    arrays |= parts.linear_arrays(readout, "readout")
-    rows = parts.table_of(embedding, "embedding")
-    arrays["embedding.weight"] = parts.array_of(rows, "embedding")
-    table = None if positions is None else parts.table_of(positions, "positions")
+    frozen = Frozen(encoder, embedding, readout, positions, forward)
+    with frozen.evaluating():
+        options, arrays = parts.read_encoder(encoder)
+        arrays |= parts.linear_arrays(readout, "readout")
+        rows = parts.table_of(embedding, "embedding").clone()
+        arrays["embedding.weight"] = parts.array_of(rows, "embedding")
+        table = None if positions is None else parts.table_of(positions, "positions").clone()
     position = {"kind": "none"}
     if table is not None:
         arrays["positions.weight"] = parts.array_of(table, "positions")
@@ -88,45 +91,20 @@ def from_torch(
         },
     }
     weights = Weights(parse_description(document), arrays)
-    model = weights.model(name)
 
     def assembled(ids: Any) -> Any:
         length = ids.shape[1]
-        x = rows[ids] if table is None else rows[ids] + table[:length]
+        x = embedding(ids) if callable(embedding) else rows[ids]
+        x = x if table is None else x + table[:length]
         mask = torch.ones(length, length, dtype=torch.bool, device=x.device).triu(1)
         batch = 0 if encoder.layers[0].self_attn.batch_first else 1
         return readout(encoder(x.movedim(0, batch), mask if causal else None).movedim(batch, 0))
 
-    def on_arrays(function: Callable[[Any], Any]) -> Callable[[Array], Array]:
-        return lambda ids: parts.array_of(
-            function(torch.as_tensor(ids, device=rows.device)), "the result of forward"
-        )
-
-    with _evaluating(encoder, readout, forward, getattr(forward, "__self__", None)):
-        hint = "One of them does not compute as the stock module does."
-        compare(weights, model, on_arrays(assembled), "the encoder and read-out", hint)
-        if forward is not None:
-            hint = "Check causal, at, positions and tokens, and any scaling or pooling it does."
-            compare(weights, model, on_arrays(forward), "forward", hint)
-    return model
-
-
-@contextmanager
-def _evaluating(*roots: Any) -> Iterator[None]:
-    """Dropout is off inside, and every module is back in its own mode afterwards."""
-    import torch
-
-    modules = [root for root in roots if isinstance(root, torch.nn.Module)]
-    modes = {part: part.training for module in modules for part in module.modules()}
-    fused = torch.backends.mha.get_fastpath_enabled()
-    try:
-        for module in modules:
-            module.eval()
-        # The fused path fails on a layer whose norms are nn.Identity.
-        torch.backends.mha.set_fastpath_enabled(False)
-        with torch.no_grad():
-            yield
-    finally:
-        torch.backends.mha.set_fastpath_enabled(fused)
-        for part, training in modes.items():
-            part.training = training
+    hint = "One of them does not compute as the stock module does."
+    originals = [
+        Original(frozen.on_arrays(assembled, rows.device), "the encoder and read-out", hint)
+    ]
+    if forward is not None:
+        hint = "Check causal, at, positions and tokens, and any scaling or pooling it does."
+        originals.append(Original(frozen.on_arrays(forward, rows.device), "forward", hint))
+    return weights.imported(name, originals, _COMPARED_AT_ONCE)

@@ -7,9 +7,9 @@ import numpy as np
 from attnproof.models.errors import InputError
 from attnproof.models.transformer.model import Transformer
 from attnproof.models.weights.archives import Array
-from attnproof.models.weights.description import FORMAT, parse_description
+from attnproof.models.weights.comparison import Original
+from attnproof.models.weights.description import FORMAT, parse_description, stored_tokens
 from attnproof.models.weights.folder import Weights
-from attnproof.models.weights.live import compare, stored_tokens
 
 _PARTS = ("params", "forward", "get_compiled_model", "model_config", "residual_labels")
 
@@ -37,11 +37,12 @@ def from_tracr(compiled_model: Any, *, name: str = "tracr") -> Transformer:
         }
         document = _document(compiled_model, arrays, categorical)
         weights = Weights(parse_description(document), arrays)
-        model = weights.model(name)
+        params = jax.tree.map(np.array, compiled_model.params)  # as they are now
         forward = jax.jit(compiled_model.forward)
 
         def original(ids: Array) -> Array:
-            output = forward(compiled_model.params, ids)
+            with jax.default_matmul_precision("highest"):
+                output = forward(params, ids)
             scores: Array = np.asarray(output.transformer_output.output) @ unembed
             answers = np.asarray(output.unembedded_output)
             if not categorical:
@@ -52,8 +53,8 @@ def from_tracr(compiled_model: Any, *, name: str = "tracr") -> Transformer:
             return scores
 
         hint = "Was its forward pass replaced after compiling?"
-        compare(weights, model, original, "the compiled model", hint)
-    return model
+        # JAX compiles anew for each length, so the others wait until a verdict needs them.
+        return weights.imported(name, [Original(original, "the compiled model", hint)], (3, 64))
 
 
 def _unembedding(compiled_model: Any) -> tuple[Array, bool]:

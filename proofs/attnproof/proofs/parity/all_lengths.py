@@ -34,7 +34,7 @@ SHORT = 32  # up to this length, the counting method decides
 POWER = 10
 LOWEST, HIGHEST = 8, 10  # of the exponent g, where S is at least 1
 
-TRUSTED = (
+GIVEN = (
     "the Euler-Maclaurin lemma: for 8 <= a <= 20 the sum of i^a over i <= n is n^(a+1)/(a+1) "
     "times 1 + (a+1)/(2n) + a(a+1)/(12n^2) - t(a+1)a(a-1)(a-2)/(384n^4), for some t in [0, 1]",
     "the definition of softmax and exp(-x) <= 1/x, by which the obligations give the statement",

@@ -4,7 +4,7 @@ from itertools import accumulate
 from typing import Any
 
 from attnproof.models import Term, Transformer, p3, p4, two_layer
-from attnproof.proofs.parity.all_lengths import SHORT, TRUSTED, all_lengths
+from attnproof.proofs.parity.all_lengths import GIVEN, SHORT, all_lengths
 from attnproof.verify import About, Claim, Conformance, claim, requires, words
 from attnproof.verify.softmax import POLYNOMIAL_ENCODINGS
 
@@ -62,7 +62,7 @@ _EVERY_LENGTH = About(
     "At every length from 1 on, P4 outputs 1 exactly on an odd number of ones.",
     _FOUR,
     inputs="all non-empty words over {0, 1}",
-    trusted=TRUSTED,
+    given=GIVEN,
     notes=(_OURS, f"Counting covers the lengths up to {SHORT}, and inequalities all others."),
 )
 

@@ -22,6 +22,7 @@ from attnproof.verify.bounds.tape import Bounds, Slice, Tape
 from attnproof.verify.bounds.unroll import Unrolling
 from attnproof.verify.claims.conformance import ConformanceProblem
 from attnproof.verify.claims.formula import Formula
+from attnproof.verify.claims.wanted import NO_OUTPUT
 
 _NO_MARGIN = 2**200
 _MAX_CASES = 1024
@@ -41,6 +42,7 @@ class Judged(NamedTuple):
     holds: Flags
     fails: Flags
     margin: float
+    skipped: bool = False  # some output was left free
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,8 @@ def _by_cases(
     for row, wanted in zip(rows, problem.wanted or (), strict=True):
         if wanted is None:
             continue
+        if wanted is NO_OUTPUT:
+            return None
         cases: list[tuple[Bound, Any]]
         if isinstance(wanted, Letter):
             cases = list(zip(unrolling.terms([*wanted.cases.values()]), wanted.cases, strict=True))

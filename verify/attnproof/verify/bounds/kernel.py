@@ -13,6 +13,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from attnproof.models.jit import compiled
+
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
@@ -53,7 +55,7 @@ _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
 
 
 def _compiled(function: F) -> F:
-    return cast(F, numba.njit(cache=True, error_model="numpy")(function))
+    return compiled(function, error_model="numpy")
 
 
 def _inlined(function: F) -> F:

@@ -58,14 +58,16 @@ class Leftovers:
                 break
         return None
 
-    def finding(self, details: Mapping[str, Any]) -> Finding:
+    def finding(self, details: Mapping[str, Any], skipped: bool = False) -> Finding:
         """Once every input has been bounded or passed to `replay`."""
         if self._ties:
             return Candidate(self._ties[0])
         trusted = ["attnproof's interval bounds", "numba", "IEEE 754 doubles", "FLINT and Arb"]
         trusted += ["attnproof's plain executor"] if self._replayed else []
         margin = self._margin if math.isfinite(self._margin) else None
-        return Holds(tuple(trusted), margin, {**details, "replayed": self._replayed})
+        return Holds(
+            tuple(trusted), margin, {**details, "replayed": self._replayed}, skipped=skipped
+        )
 
 
 def _replay(problem: Problem, points: Sequence[Point]) -> list[tuple[str, float | None]]:

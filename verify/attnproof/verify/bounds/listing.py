@@ -19,6 +19,7 @@ from attnproof.verify.bounds.tape import points_from
 from attnproof.verify.bounds.unroll import ScoreBounds
 from attnproof.verify.claims.conformance import ConformanceProblem
 from attnproof.verify.claims.formula import Formula
+from attnproof.verify.claims.wanted import NO_OUTPUT
 from attnproof.verify.engine.method import Finding
 from attnproof.verify.runtime.work import Work
 
@@ -49,39 +50,41 @@ def enumerate_inputs(problem: Formula, work: Work) -> Finding:
     judge, sizes, cost = batch_judge(problem, work.check_time)
     count, step = math.prod(sizes), max(_OPERATIONS_A_PART // cost, 64)
     task, leftovers = partial(_try_part, judge, sizes, step), Leftovers(problem, work)
-    done = 0
+    done, skipped = 0, False
     while done < count:
         pending: list[int] = []
-        for failing, unsure, margin in work.map("enumerating", task, range(done, count, step)):
+        for failing, unsure, margin, free in work.map(
+            "enumerating", task, range(done, count, step)
+        ):
             if failing is not None:
                 return leftovers.failure(points_from(sizes, np.array([failing]))[0])
             leftovers.note_margin(margin)
             pending += unsure if leftovers.worth_replaying else ()
-            done += step
+            done, skipped = done + step, skipped or free
             if len(pending) >= _MOST_PENDING:
                 break
         for k in range(0, len(pending), _MOST_PENDING):
             points = points_from(sizes, np.array(pending[k : k + _MOST_PENDING]))
             if found := leftovers.replay(points.tolist()):
                 return found
-    return leftovers.finding({"inputs": count})
+    return leftovers.finding({"inputs": count}, skipped)
 
 
 def _try_part(
     make_judge: Callable[[], Judge], sizes: list[int], step: int, start: int
-) -> tuple[int | None, list[int], float]:
-    """The first input that fails, those that the bounds leave open, and the least margin."""
+) -> tuple[int | None, list[int], float, bool]:
+    """The first input that fails, those left open, the least margin, and if an output was free."""
     judge, stop = make_judge(), min(start + step, math.prod(sizes))
-    unsure, least = [], math.inf
+    unsure, least, skipped = [], math.inf, False
     for first in range(start, stop, _BATCH):
-        holds, fails, margin = judge(
+        holds, fails, margin, free = judge(
             points_from(sizes, np.arange(first, min(first + _BATCH, stop)))
         )
         if (lane := first_lane(fails)) is not None:
-            return first + lane, [], least
+            return first + lane, [], least, skipped
         unsure += (first + np.flatnonzero(~holds)).tolist()
-        least = min(least, margin)
-    return None, unsure, least
+        least, skipped = min(least, margin), skipped or free
+    return None, unsure, least, skipped
 
 
 def _by_goals(goals: Goals) -> Judge:
@@ -126,14 +129,15 @@ class _BySpecification:
             right = one & above | zero & below
             wrong = ~(one & ~below | zero & ~above)
             margin = np.where(one, low[:, 0], -high[:, 0]) + (np.inf if kind == "accept" else 0)
-        free = each(lambda x: x is None)
+        free, barred = each(lambda x: x is None), each(lambda x: x is NO_OUTPUT)
+        right, wrong = right & ~barred, wrong | barred
         holds = defined & (right | free).all(axis=0)
         least = float(margin[~free & holds].min(initial=math.inf))
-        return Judged(holds, defined & (wrong & ~free).any(axis=0), least)
+        return Judged(holds, defined & (wrong & ~free).any(axis=0), least, None in numbering)
 
-    def _allowed_range(self, wanted: Rational | None) -> tuple[float, ...]:
+    def _allowed_range(self, wanted: object) -> tuple[float, ...]:
         """Bounds on the least output allowed, then on the greatest."""
-        centre, tolerance = wanted or 0, self._problem.tolerance
+        centre, tolerance = wanted if isinstance(wanted, Rational) else 0, self._problem.tolerance
         return *enclose(centre - tolerance), *enclose(centre + tolerance)
 
 

@@ -73,7 +73,9 @@ def search(
     parts: list[Part] = [(k, everything) for k in range(len(goals))]
     boxes, effort, unlisted, seen = 0, 0, False, set[tuple[int, ...]]()
     while parts:
-        results = work.map(f"bounding, after {boxes:,} boxes", partial(_explore, goals), parts)
+        results = work.map(
+            f"bounding, after {boxes:,} boxes", partial(_explore, goals), parts, more=True
+        )
         pieces, following, unsure = _PIECES if len(parts) < _ENOUGH_PARTS else 1, [], set()
         for (k, _), result in zip(parts, results, strict=True):
             if result.failing is not None:
@@ -155,7 +157,7 @@ class _Search:
     def _bound(self, boxes: Flags) -> tuple[Flags, Floats]:
         """Which boxes hold, and the doubt in each."""
         bounds, result = self._slice.over(boxes), self._result
-        holds, fails, margin = judged(bounds)
+        holds, fails, margin, _ = judged(bounds)
         if (lane := first_lane(fails)) is not None:
             result.failing = [values[0] for values in self._sets(boxes[lane])]
         result.margin = min(result.margin, margin)

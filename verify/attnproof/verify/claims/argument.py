@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import cycle
 from random import Random
@@ -13,6 +13,8 @@ from typing import Any, TypeAlias
 from attnproof.models.errors import InputError
 from attnproof.models.terms.functions import all_of
 from attnproof.models.terms.node import Op, Term, names_in
+from attnproof.models.transformer.frozen import settle
+from attnproof.verify.claims.bindings import held_by
 from attnproof.verify.claims.claim import About, Claim, Note
 from attnproof.verify.claims.misuse import watching
 from attnproof.verify.claims.problem import Point, Problem, ProblemWithoutInputs, Replay, Size
@@ -37,10 +39,14 @@ class Obligation:
     given: Sequence[object] = ()
     integers: Sequence[Term] = ()
     rebuild: Rebuild | None = None
+    # For a variable that is an index: what each of its values stands for, to show a failure with.
+    meanings: Mapping[str, Sequence[object]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not isinstance(self.given, list | tuple) or not isinstance(self.integers, list | tuple):
             raise InputError("given and integers are lists, as in given=[n >= 0], integers=[n]")
+        # Copies, or a lemma that is added to the list next would become its own premise.
+        settle(self, given=tuple(self.given), integers=tuple(self.integers))
         if not all(isinstance(x, Term) and x.op is Op.VAR for x in self.integers):
             raise InputError("integers lists variables, as in integers=[variable('n')]")
         if any(name.startswith("@call") for name in names_in([self.conclusion, self.hypothesis])):
@@ -63,8 +69,8 @@ class Argument(Claim):
 
     An obligation may be a whole claim, decided at its own sizes. Pass a function to have them
     made under the time limit. `bounded` is the same statement at small sizes: only a replayed
-    input of that claim refutes this one. `about.trusted` should say how the obligations give
-    the statement, since no solver checks that.
+    input of that claim refutes this one. No solver checks that the obligations give the
+    statement, so that is a hand step. So is all in `about.given`, or else in `about.trusted`.
     """
 
     def __init__(
@@ -76,9 +82,16 @@ class Argument(Claim):
     ) -> None:
         if isinstance(bounded, Note | Argument) or not isinstance(bounded, Claim | None):
             raise InputError("bounded is the same statement as an ordinary claim, such as a @claim")
-        self.about = replace(about, all_sizes=True, trusted=about.trusted or (COMPOSITION,))
+        self.about = replace(about, all_sizes=True)
         self.sizes, self.bounded = {}, bounded
         self._source = obligations if callable(obligations) else list(obligations)
+
+    @property
+    def hand_steps(self) -> tuple[str, ...]:
+        return COMPOSITION, *(self.about.given or self.about.trusted)
+
+    def parts(self) -> list[Claim]:
+        return [x for x in held_by([self._source, self.bounded]) if isinstance(x, Claim)]
 
     def obligations(self) -> list[Obligation | Claim]:
         own = str(getattr(self._source, "__module__", "")).startswith("attnproof.")

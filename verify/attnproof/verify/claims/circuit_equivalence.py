@@ -44,7 +44,9 @@ class CircuitEquivalence(Claim):
         place = {name: k for k, name in enumerate(left)}
         if place.keys() == set(right):
             return [place[name] for name in right], "name"
-        return list(range(len(left))), "position"
+        crossed = [(left[k], name) for k, name in enumerate(right) if place.get(name, k) != k]
+        warning = "".join(f" (beware: that pairs {a!r} with {b!r})" for a, b in crossed[:1])
+        return list(range(len(left))), f"position{warning}"
 
     def problem(self, size: Size) -> EquivalenceProblem:
         return EquivalenceProblem(self)
@@ -57,10 +59,10 @@ class EquivalenceProblem(CircuitInputs, Formula):
         inputs = self.symbolic_inputs()
         left = claim.left.evaluate(inputs, Symbolic())
         right = claim.right.evaluate([inputs[k] for k in claim.input_order], Symbolic())
-        equalities = (algebra.equal(left[a], right[b]) for a, b in self._compared_gates())
+        equalities = (algebra.equal(left[a], right[b]) for a, b in self.compared_gates())
         self.trace = Trace(algebra.conjoin(equalities))
 
-    def _compared_gates(self) -> list[tuple[int, int]]:
+    def compared_gates(self) -> list[tuple[int, int]]:
         """In the order of the left circuit's outputs."""
         left, right = self.claim.left.outputs, self.claim.right.outputs
         pairs = sorted(zip(self.claim.output_order, right, strict=True))
@@ -79,7 +81,7 @@ class EquivalenceProblem(CircuitInputs, Formula):
             right = gate_values(claim.right, [point[k] for k in claim.input_order])
         except UndecidedError as error:
             return Replay("undecided", reason=f"numbers too large: {error}")
-        pairs, names = self._compared_gates(), claim.left.output_names
+        pairs, names = self.compared_gates(), claim.left.output_names
         differing = [k for k, (a, b) in enumerate(pairs) if left[a] != right[b]]
         if not differing:
             return Replay("holds", circuits=(claim.left, claim.right))

@@ -15,7 +15,7 @@ from attnproof.models.circuits.simulator import Simulator
 from attnproof.models.domains.symbolic import Symbolic
 from attnproof.models.errors import InputError
 from attnproof.models.terms.letters import Word
-from attnproof.models.terms.node import Value, lift
+from attnproof.models.terms.node import INPUT_MARK, Value, lift
 from attnproof.verify.claims.cases import Cases
 from attnproof.verify.claims.claim import SizeRequest, size_values
 from attnproof.verify.claims.exact_json import number_from_json
@@ -157,7 +157,7 @@ class CircuitClaim(FunctionClaim):
             variable
             for name, space in self.spaces.items()
             for variable in space.variables(
-                name, {key: size[self.size_name(name, key)] for key in space.sizes}
+                INPUT_MARK + name, {key: size[self.size_name(name, key)] for key in space.sizes}
             )
         ]
         return Cases(

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import re
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from abc import ABCMeta, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from copy import copy
 from dataclasses import dataclass, replace
 from itertools import product
@@ -13,7 +15,10 @@ from typing import Any, Self, TypeAlias
 
 from attnproof.models.discovery import submodules
 from attnproof.models.errors import InputError
+from attnproof.verify.claims import registry
+from attnproof.verify.claims.bindings import Bindings
 from attnproof.verify.claims.problem import Point, Problem, Size
+from attnproof.verify.runtime.neighbourhood import Neighbourhood
 
 MAX_SIZES = 100_000
 MAX_SIZE = 10_000_000
@@ -37,13 +42,34 @@ class About:
     all_sizes: bool = False  # its one problem covers every size
     recorded_false: bool = False  # a refutation is the expected outcome
     origin: str = ""  # `file.py::name` or the catalogue name, once found through one
+    given: tuple[str, ...] = ()  # steps from what is checked to the statement, argued by hand
 
 
-class Claim(ABC):
+class _Recording(ABCMeta):
+    """Notes where a claim was made, and what its functions read then, whatever kind it is."""
+
+    @property
+    def __signature__(cls) -> inspect.Signature:
+        """Or `help` and editors would show that of `__call__`."""
+        whole = inspect.signature(cls.__init__)  # type: ignore[misc]
+        own = [] if cls.__init__ is object.__init__ else [*whole.parameters.values()][1:]  # type: ignore[misc]
+        return whole.replace(parameters=own)
+
+    def __call__(cls, *given: Any, **named: Any) -> Any:
+        claim = super().__call__(*given, **named)
+        # Through `vars`, since a user's own kind of claim may be frozen.
+        vars(claim).update(home=Neighbourhood.active, bindings=Bindings(claim))
+        registry.loading().claims.append(claim)
+        return claim
+
+
+class Claim(metaclass=_Recording):
     """A statement to decide at each combination of its sizes."""
 
     about: About
     sizes: Mapping[str, Sequence[int]]
+    home: Neighbourhood | None  # of the file that made it
+    bindings: Bindings
 
     @abstractmethod
     def problem(self, size: Size) -> Problem:
@@ -66,10 +92,31 @@ class Claim(ABC):
         """A copy with other fields of `About`."""
         other = copy(self)
         other.about = replace(self.about, **changes)
+        made = registry.loading()
+        made.claims.append(other)
+        made.spent.append(self)
         return other
+
+    def parts(self) -> list[Claim]:
+        """The claims that this one is made of."""
+        held = [y for x in vars(self).values() for y in (x if type(x) in (list, tuple) else [x])]
+        return [x for x in held if isinstance(x, Claim)]
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Around all that runs the claim's code, which may import its file's neighbours."""
+        registry.loading().spent.append(self)
+        with nullcontext() if self.home is None else self.home.entered():
+            yield
+
+    def check_bindings(self) -> None:
+        """Refuse a claim whose functions would no longer say what they said when it was made."""
+        if fault := self.bindings.complaint():
+            raise InputError(*fault)
 
     def instances(self, request: SizeRequest = None) -> list[Size]:
         """The sizes to decide, smallest first. A claim without sizes has one instance."""
+        self.check_bindings()
         chosen = dict(self.sizes)
         for name, values in _requested(request).items() if chosen else ():
             matching = [key for key in chosen if name in ("", key, key.rpartition(".")[2])]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from random import Random
 from typing import Any
 
@@ -22,7 +22,7 @@ from attnproof.verify.claims.rasp import is_rasp, rasp_spec
 from attnproof.verify.claims.spaces import words
 from attnproof.verify.claims.specs import Spec, as_spec
 from attnproof.verify.claims.user_code import user_code
-from attnproof.verify.claims.wanted import Wanted
+from attnproof.verify.claims.wanted import NO_OUTPUT, Wanted
 
 DEFAULT_LONGEST = 8
 _PROBES = 256
@@ -33,6 +33,7 @@ class Conformance(Claim):
 
     The specification is a built-in name, a function of the list of tokens, or a RASP program.
     The lengths are by default all up to the model's `max_len`, or up to 8 if it has none.
+    Where it gives None any output will do; or, with `strict_none`, no output will.
     """
 
     def __init__(
@@ -42,13 +43,14 @@ class Conformance(Claim):
         *,
         tolerance: object = 0,
         length: int | Iterable[int] | None = None,
+        strict_none: bool = False,
     ) -> None:
         if not isinstance(model, Transformer):
             raise InputError(
                 f"a {type(model).__name__} is not a model; convert it with load(), from_tracr() "
                 "or from_torch()"
             )
-        self.model, self.spec = model, _specification(spec)
+        self.model, self.spec, self.strict_none = model, _specification(spec), strict_none
         self.tolerance = _tolerance(tolerance, model)
         self.weights = stored_weights(model)
         alphabet = model.embedding.alphabet
@@ -64,7 +66,8 @@ class Conformance(Claim):
         within = f" to within {self.tolerance}" if self.tolerance else ""
         self.about = About(
             f"{model.name} computes {self.spec.name}",
-            f"The output of {model.name} equals {self.spec.name}{within}.",
+            f"The output of {model.name} equals {self.spec.name}{within}."
+            + " Where that is None, no output is allowed." * strict_none,
             inputs=self.space.describe(),
         )
         self.about = with_provenance(self.about, [model])
@@ -83,7 +86,7 @@ class Conformance(Claim):
             return ()
         from attnproof.verify.claims.rounding import RoundedRun
 
-        wanted = Wanted(self.model, self.spec, self.tolerance, stored=True)
+        wanted = Wanted(self.model, self.spec, self.tolerance, True, self.strict_none)
         run = RoundedRun(self.model, self.weights, wanted.on, self.tolerance)
         if witness is None:
             return run.on_proved([size["length"] for size in proved])
@@ -129,7 +132,8 @@ class ConformanceProblem(Formula):
         self.model, self.spec, self.tolerance = claim.model, claim.spec, claim.tolerance
         self.space, self.size = claim.space, size
         self.variables = tuple(self.space.variables("w", size))
-        self._wanted = Wanted(self.model, self.spec, self.tolerance, claim.weights is not None)
+        stored = claim.weights is not None
+        self._wanted = Wanted(self.model, self.spec, self.tolerance, stored, claim.strict_none)
         word = self.space.stand_in([v.term for v in self.variables])
         self.call: Call = record([], self.model, word)
         self.wanted: list[Any] | None = None
@@ -140,6 +144,7 @@ class ConformanceProblem(Formula):
             if outputs is not NotImplemented:
                 self.wanted = self._wanted.per_position(outputs, len(word))
         if self.wanted is not None:
+            self.skips_outputs = any(x is None for x in self.wanted)
             goal = functions.all_of(map(self._agrees, self.call.outputs, self.wanted))
             self.trace = Trace(goal.value(), calls=(self.call,))
 
@@ -150,6 +155,8 @@ class ConformanceProblem(Formula):
     def _agrees(self, output: Any, wanted: Any) -> Term:
         if wanted is None:
             return functions.all_of([])
+        if wanted is NO_OUTPUT:
+            return functions.any_of([])
         if isinstance(output, Letter):
             return output.matches(wanted)
         if isinstance(wanted, Letter):
@@ -177,11 +184,6 @@ class ConformanceProblem(Formula):
             return None
         return _NothingWanted(self)
 
-    def spot_checks(self, random: Random) -> Iterator[Replay]:
-        while True:
-            point = self.sample(random)
-            yield self.replay(point) if self.constrains(point) else Replay("excluded")
-
     def replay(self, point: Point) -> Replay:
         from attnproof.models.transformer.outputs import with_rising_precision
         from attnproof.verify.claims.judge import undecided
@@ -208,11 +210,12 @@ class ConformanceProblem(Formula):
         if False not in answers and None in answers:
             raise UndecidedError("an output is too close to call, and may be an exact tie")
         return Replay(
-            "fails" if False in answers else "holds",
+            "fails" if False in answers else "holds" if answers or not rows else "excluded",
             shaped(readout, expected),
             shaped(readout, [shown_output(readout, row) for row in rows]),
             runs=(Run(self.model, tuple(tokens)),),
             margin=min((margin for _, margin in judged), default=None),
+            skipped=len(judged) < len(rows),
         )
 
     def explain(self, point: Point, replay: Replay) -> Replay:

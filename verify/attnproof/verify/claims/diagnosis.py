@@ -6,7 +6,6 @@ This works in floating point and only points the way: no verdict rests on it.
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -15,6 +14,7 @@ from typing import Any, TypeAlias
 
 from flint import arb
 
+from attnproof.models import clock
 from attnproof.models.domains.floats import Floats
 from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational
@@ -79,7 +79,7 @@ class _Trace:
     def __init__(
         self, run: Run, wanted: Sequence[Any], tolerance: Rational, wanted_on: WantedOn | None
     ) -> None:
-        self.run, self._model, self._stop = run, run.model, time.monotonic() + _SECONDS
+        self.run, self._model, self._stop = run, run.model, clock.now() + _SECONDS
         self._wanted, self._tolerance, self._wanted_on = wanted, tolerance, wanted_on
         self._read = run.model.read_positions(len(run.tokens))
         self.streams = list(streams(run.model, run.tokens, Floats()))
@@ -93,7 +93,7 @@ class _Trace:
         """The first variable that mends the output when it is given a clean value."""
         for layer, name, channels in self._variables():
             for mended, note in self._repairs(layer, name, channels):
-                if time.monotonic() < self._stop and self._mends(mended, layer):
+                if clock.now() < self._stop and self._mends(mended, layer):
                     stream = self.streams[layer]
                     changes = [(i, c) for i in self._positions for c in channels]
                     gaps = [mended[c][i] - stream[c][i] for i, c in changes]
@@ -133,6 +133,9 @@ class _Trace:
         layer = max([n for n in writes if columns[n] != columns[n - 1]] or writes, default=0)
         if readout.kind == "argmax" and abs(columns[layer][i] - 1) <= _NEAR:
             return None
+        last = read_out(self._model, self.streams[-1], Floats())[self._read.index(i)]
+        if readout.kind == "argmax" and not all(-_NEAR <= x <= 1 + _NEAR for x in last):
+            intended = f"more than {_short(max(last))}"  # these scores are not one-hot
         note = f"The output of {self._model.name} is read from {channel}"
         note += "." if writes else ", which no layer writes."
         return _place(self.run, layer, i, channel, intended, columns[layer][i]), note
@@ -173,6 +176,10 @@ class _Trace:
         if (
             layer
             and other
+            # A count or a score rightly differs from word to word; a flag may be the fault.
+            and all(
+                min(abs(x), abs(x - 1)) <= _NEAR for c in channels for x in other.streams[layer][c]
+            )
             and self._differs(layer, channels)
             and not other._blurred(layer, channels)
         ):
@@ -226,7 +233,7 @@ class _Trace:
         traces = (
             _Trace(Run(self._model, word), self._wanted_on(word), self._tolerance, None)
             for word in islice(words, _NEIGHBOURS)
-            if time.monotonic() < self._stop
+            if clock.now() < self._stop
         )
         return next((trace for trace in traces if not trace.wrong), None)
 

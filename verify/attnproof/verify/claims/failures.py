@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from attnproof.models.numbers import number_text
 from attnproof.models.terms import algebra
 from attnproof.models.terms.functions import as_value
 from attnproof.models.terms.letters import Letter
@@ -26,14 +27,31 @@ def describe_failure(
         wanted = _wanted(trace, trace.calls[0], inputs)
         if _says_something(wanted):
             return wanted, outputs[0], ()
-        return None, outputs[0], ("{} {} {} is false".format(*sides),) if sides else ()
+        return None, outputs[0], ("{} {} {} is false".format(*map(_text, sides)),) if sides else ()
     notes = tuple(
-        f"call {number}, of {call.model.name}, returned {output}"
+        f"call {number}, of {call.model.name}, returned {_text(output)}"
         for number, (call, output) in enumerate(zip(trace.calls, outputs, strict=True), 1)
     )
     if sides is None:
         return True, False, notes
-    return sides[2] if sides[1] == "==" else f"{sides[1]} {sides[2]}", sides[0], notes
+    return sides[2] if sides[1] == "==" else f"{sides[1]} {_text(sides[2])}", sides[0], notes
+
+
+def culprit(trace: Trace, values: Mapping[str, Any]) -> int:
+    """The first call that a false part of the goal reads."""
+    parts = algebra.conjuncts(trace.goal)
+    results = evaluator(parts)(values)
+    read = {*names_in(part for part, x in zip(parts, results, strict=True) if x is False)}
+    for number, call in enumerate(trace.calls):
+        if any(x.payload in read for row in (*call.scores, call.choices) for x in row):
+            return number
+    return 0
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(repr(x) if isinstance(x, str) else _text(x) for x in value)}]"
+    return number_text(value)
 
 
 def _says_something(wanted: Any) -> bool:

@@ -33,8 +33,12 @@ class Trace:
     comparison: Comparison | None = None  # the goal's two sides, if it is one; only for reports
 
     def says_the_same(self, other: Trace) -> bool:
-        """Models are compared by name, since a claim may build them afresh each time."""
-        return self._statement() == other._statement()
+        """A claim may build its models afresh each time, so they are compared by content."""
+        from attnproof.models.formats.model_json import fingerprint
+
+        pairs = {(a.model, b.model) for a, b in zip(self.calls, other.calls, strict=False)}
+        alike = all(a is b or fingerprint(a) == fingerprint(b) for a, b in pairs)
+        return alike and self._statement() == other._statement()
 
     def _statement(self) -> list[object]:
         parts: list[object] = [self.goal, self.assumptions]

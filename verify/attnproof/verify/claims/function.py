@@ -17,14 +17,14 @@ from typing import Any
 from attnproof.models.errors import InputError, SymbolicUseError, UndefinedError
 from attnproof.models.numbers import Rational
 from attnproof.models.terms import functions
-from attnproof.models.terms.node import Value, names_in
+from attnproof.models.terms.node import INPUT_MARK, Value, names_in
 from attnproof.models.terms.operand import Comparison, comparisons
 from attnproof.models.transformer.calls import Call, recording
 from attnproof.verify.claims import bindings, misuse, rewriting, source
-from attnproof.verify.claims.claim import About, Claim, SizeRequest
+from attnproof.verify.claims.claim import About, Claim
 from attnproof.verify.claims.formula import Formula, Trace
 from attnproof.verify.claims.problem import Point, Replay, Size
-from attnproof.verify.claims.spaces import Space
+from attnproof.verify.claims.spaces import LengthOf, Space
 from attnproof.verify.claims.user_code import user_code
 
 _assumed: ContextVar[list[tuple[Value, str]] | None] = ContextVar("assumed", default=None)
@@ -87,7 +87,6 @@ class FunctionClaim(Claim):
                 f"@claim gives {list(spaces)}, which {name} cannot take: {error}"
             ) from None
         self.function, self.spaces, self.plain = rewriting.guarded(function), dict(spaces), plain
-        bindings.remember(self.function)
         self.about = About(
             name,
             inspect.getdoc(function) or "",
@@ -95,20 +94,25 @@ class FunctionClaim(Claim):
             # A plain claim is never traced whole, so its assumptions are read from its text.
             assumptions=tuple(source.assumptions_in(function)) if plain else (),
         )
+        for name, space in spaces.items():
+            for key in space.sizes:
+                self.size_name(name, key)
         self.sizes = {
             self.size_name(name, key): values
             for name, space in spaces.items()
             for key, values in space.sizes.items()
+            if not isinstance(values, LengthOf)
         }
 
     def size_name(self, argument: str, key: str) -> str:
-        shared = sum(key in space.sizes for space in self.spaces.values()) > 1
+        if isinstance(link := self.spaces[argument].sizes[key], LengthOf):
+            other = self.spaces[link.argument].sizes if link.argument in self.spaces else {}
+            if key not in other or isinstance(other[key], LengthOf):
+                raise self.fault(f"length_of({link.argument!r}) names no argument with a length")
+            argument = link.argument
+        sizes = (space.sizes.get(key) for space in self.spaces.values())
+        shared = sum(x is not None and not isinstance(x, LengthOf) for x in sizes) > 1
         return f"{argument}.{key}" if shared else key
-
-    def instances(self, request: SizeRequest = None) -> list[Size]:
-        if cause := bindings.complaint(self.function):
-            raise self.fault(cause)
-        return super().instances(request)
 
     def problem(self, size: Size) -> FunctionProblem:
         return FunctionProblem(self, size)
@@ -171,7 +175,9 @@ class FunctionProblem(Formula):
     def __init__(self, claim: FunctionClaim, size: Size) -> None:
         self.claim, self.size, self._refute_all = claim, size, False
         self._variables = {
-            name: space.variables(name, {k: size[claim.size_name(name, k)] for k in space.sizes})
+            name: space.variables(
+                INPUT_MARK + name, {k: size[claim.size_name(name, k)] for k in space.sizes}
+            )
             for name, space in claim.spaces.items()
         }
         self.variables = tuple(v for own in self._variables.values() for v in own)
@@ -247,6 +253,11 @@ class FunctionProblem(Formula):
         pairs = list(zip(self.variables, point, strict=True))
         trace = self._trace([x if isinstance(x, Rational) else v.term for v, x in pairs])
         irrational = {v.name: x for v, x in pairs if not isinstance(x, Rational)}
+        if self.trace is not None and len(trace.calls) < len(self.trace.calls):
+            # Calls that meet only on this input may each break a tie in their own way.
+            apart = judge(self.trace, {v.name: x for v, x in pairs})
+            if apart.status == "undecided" and any(call.choices for call in trace.calls):
+                return apart
         return judge(trace, irrational, compares_calls=self.claim.compares_calls)
 
     def explain(self, point: Point, replay: Replay) -> Replay:

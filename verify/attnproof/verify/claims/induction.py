@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
@@ -13,14 +13,13 @@ from attnproof.models.errors import InputError
 from attnproof.models.terms import functions
 from attnproof.models.terms.node import Op, Term, flag, lift, names_in, variable, walk
 from attnproof.models.transformer.model import Transformer
-from attnproof.verify.claims import bindings
 from attnproof.verify.claims.argument import Argument, Obligation, Rebuild
 from attnproof.verify.claims.claim import About
 from attnproof.verify.claims.function import FunctionClaim
 from attnproof.verify.claims.misuse import watching
 from attnproof.verify.claims.recurrence import Recurrence
 from attnproof.verify.claims.rewriting import guarded
-from attnproof.verify.claims.spaces import Space
+from attnproof.verify.claims.spaces import Space, Words
 
 INDUCTION = "induction on the length"
 RECURRENCE = "attnproof's reading of the model as a recurrence"
@@ -147,11 +146,10 @@ def invariant(
     for key in start or ():
         if not key.isidentifier() or (model is not None and key in _MODEL_FIELDS):
             raise InputError(f"{key!r} cannot name a field of the state; choose another name")
-    recurrence = None if model is None else Recurrence(model)
 
     def decorate(holds: Condition) -> Argument:
         goal = conclusion and guarded(conclusion)
-        system = _System(over, _terms(start or {}), guarded(step), guarded(holds), goal, recurrence)
+        system = _System(over, _terms(start or {}), guarded(step), guarded(holds), goal, model)
         about = About(
             holds.__name__,
             inspect.getdoc(holds) or "",
@@ -159,9 +157,17 @@ def invariant(
             trusted=(INDUCTION,) if model is None else (INDUCTION, RECURRENCE),
         )
         bounded = FunctionClaim(system.unrolled, {"sequence": over})
-        return Argument(about, system.obligations, bounded=bounded)
+        return _Induction(about, system.obligations, bounded=bounded)
 
     return decorate
+
+
+class _Induction(Argument):
+    """attnproof generates its base and its step, so no person vouches for how they fit."""
+
+    @property
+    def hand_steps(self) -> tuple[str, ...]:
+        return ()
 
 
 def _terms(values: object) -> dict[str, Term]:
@@ -184,14 +190,7 @@ class _System:
     step: Callable[..., object]
     holds: Condition
     conclusion: Condition | None
-    recurrence: Recurrence | None
-
-    def __post_init__(self) -> None:
-        for function in self._functions():
-            bindings.remember(function)
-
-    def _functions(self) -> list[Callable[..., object]]:
-        return [self.step, self.holds, *([self.conclusion] if self.conclusion else [])]
+    model: Transformer | None
 
     def _next(self, state: dict[str, Term], token: Any) -> dict[str, Term]:
         return state | _terms(self.step(_State(**state), token))
@@ -199,8 +198,6 @@ class _System:
     @watching()
     def obligations(self) -> list[Obligation]:
         """One run of the step stands for every token, so it must always say the same."""
-        for cause in filter(None, map(bindings.complaint, self._functions())):
-            raise InputError(cause)
         first, again = self._traced(), self._traced()
         if any(a.conclusion is not b.conclusion for a, b in zip(first, again, strict=True)):
             raise InputError(
@@ -215,17 +212,18 @@ class _System:
         (token,) = self.over.stand_in([v.term for v in unknowns])
         guard = [v.bounds for v in unknowns]
         start, later = self.start, self._next(state, token)
-        if self.recurrence is None:
+        if self.model is None:
             seen = last = _State(**state)
             known: object = True
         else:
-            first, after, output = self.recurrence.transition(token)
-            seen = _State(**state, **self.recurrence.fields(self.recurrence.state))
+            recurrence = Recurrence(self.model)
+            first, after, output = recurrence.transition(token)
+            seen = _State(**state, **recurrence.fields(recurrence.state))
             # An output belongs to a token, so the conclusion is about the state after a step.
             last = _State(**later, length=seen.length + 1, output=output)
-            known = self.recurrence.always
+            known = recurrence.always
             start, later = start | first, later | after
-        return induction(
+        obligations = induction(
             self.holds.__name__,
             start=start,
             step=later,
@@ -235,16 +233,17 @@ class _System:
             until=guard,
             integers=[v.term for v in unknowns if v.integer],
         )
+        letters = {unknowns[0].name: self.over.alphabet} if isinstance(self.over, Words) else {}
+        return [replace(each, meanings=letters) for each in obligations]
 
     def unrolled(self, sequence: Any) -> object:
         state = self.start
         for token in sequence:
             state = self._next(state, token)
         fields: dict[str, Any] = dict(state)
-        if self.recurrence is not None:
+        if (model := self.model) is not None:
             if len(sequence) == 0:
                 return True
-            model = self.recurrence.model
             output = model(sequence)
             fields["length"] = lift(len(sequence))
             fields["output"] = output[-1] if model.readout.per_position else output

@@ -16,7 +16,7 @@ from attnproof.models.transformer.outputs import (
     shown_output,
     with_rising_precision,
 )
-from attnproof.verify.claims.failures import describe_failure, goal_margin
+from attnproof.verify.claims.failures import culprit, describe_failure, goal_margin
 from attnproof.verify.claims.formula import Trace, reads_calls
 from attnproof.verify.claims.problem import Replay, Run
 
@@ -78,7 +78,11 @@ def _judge(trace: Trace, inputs: Mapping[str, Any], compares_calls: bool) -> Rep
     if compares_calls:
         return Replay("fails", outputs[-1], outputs[0], runs=tuple(runs), margin=margin)
     expected, actual, notes = describe_failure(trace, inputs, values, outputs)
-    return Replay("fails", expected, actual, runs=tuple(runs), margin=margin, notes=notes)
+    at_fault = culprit(trace, values)
+    notes += (f"Call {at_fault + 1} is the first that the false part reads.",) * (len(runs) > 2)
+    return Replay(
+        "fails", expected, actual, runs=tuple(runs), margin=margin, notes=notes, culprit=at_fault
+    )
 
 
 def _concrete(token: Any, known: Mapping[str, Any]) -> Any:

@@ -9,12 +9,15 @@ from flint import arb
 from attnproof.models.numbers import Rational
 from attnproof.models.terms.plain import enter, is_zero, positive
 from attnproof.models.transformer.model import Readout
+from attnproof.verify.claims.wanted import NO_OUTPUT
 
 
 def judge_output(
     readout: Readout, scores: Sequence[Any], wanted: Any, tolerance: Rational
 ) -> tuple[bool | None, float]:
     """Right, wrong or None for a tie, from the plain executor's scores; and the margin."""
+    if wanted is NO_OUTPUT:
+        return False, -math.inf
     if readout.kind == "argmax":
         if wanted not in readout.labels:
             return False, -math.inf

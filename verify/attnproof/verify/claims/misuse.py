@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from contextvars import ContextVar
 from fractions import Fraction
@@ -18,6 +18,10 @@ from attnproof.models.terms.operand import Entrywise, Operand
 from attnproof.verify.claims.source import is_printing
 
 _OWN_PACKAGES = ("attnproof.models.", "attnproof.verify.")
+_NO_KEY = (
+    "a symbolic value cannot be a dict key or a set member: write "
+    "any_of(x == v for v in values), or lookup(index, values)"
+)
 _NO_TYPE = (
     "a symbolic value is only a stand-in, so its type says nothing about the input: "
     "compare it with ==, or write c.map(lambda token: isinstance(token, str))"
@@ -68,10 +72,7 @@ def _noted(error: InputError, *given: Any, **named: Any) -> None:
 def _hash(term: Term) -> int:
     """Terms hash by identity, so `x in {0, 1}` would be False whatever x is."""
     if not _is_own(sys._getframe(1)):
-        raise SymbolicUseError(
-            "a symbolic value cannot be a dict key or a set member: write "
-            "any_of(x == v for v in values), or lookup(index, values)"
-        )
+        raise SymbolicUseError(_NO_KEY)
     return object.__hash__(term)
 
 
@@ -127,6 +128,27 @@ def same(a: object, b: object) -> bool:
         if isinstance(x, Operand) and isinstance(y, Operand | str | Rational):
             raise SymbolicUseError("`is` does not look at a symbolic value: write == or !=")
     return False
+
+
+def contains(x: object, container: Any) -> bool:
+    """`x in container`"""
+    _refuse_as_key(x, container)
+    return x in container
+
+
+def get(method: Callable[..., object], *arguments: object) -> object:
+    """`table.get(x, ...)`"""
+    for x in arguments[:1]:
+        _refuse_as_key(x, getattr(method, "__self__", None))
+    return method(*arguments)
+
+
+def _refuse_as_key(x: object, container: object) -> None:
+    """Outside a claim a table may be keyed by terms, but no term is found among plain values."""
+    if isinstance(x, Term) and isinstance(container, Set | Mapping):
+        plain = container and not any(isinstance(key, Term) for key in container)
+        if plain or _errors.get() is not None:
+            raise SymbolicUseError(_NO_KEY)
 
 
 def is_instance(x: object, kinds: Any) -> bool:

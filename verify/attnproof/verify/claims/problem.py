@@ -105,6 +105,8 @@ class Replay:
     divergence: Divergence | None = None
     margin: float | None = None  # how far from failing, roughly; it only steers searches
     notes: tuple[str, ...] = ()
+    culprit: int = 0  # the run whose output breaks the claim
+    skipped: bool = False  # some output was left free
 
 
 class Problem(ABC):
@@ -116,6 +118,7 @@ class Problem(ABC):
     # Set this only if the claim says no more than "replay holds at every point". Enumeration
     # then counts as a proof, which would be false for, say, a claim about all sizes.
     points_are_everything = False
+    skips_outputs = False  # known from its statement to ask nothing of some output
 
     @abstractmethod
     def replay(self, point: Point) -> Replay:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from attnproof.models.transformer.model import Transformer
 from attnproof.verify.claims.claim import About
@@ -14,13 +13,26 @@ if TYPE_CHECKING:
     from attnproof.models.weights import Weights
 
 
-def stored_weights(model: Transformer) -> Weights | None:
-    """Other models should not pay for loading numpy."""
-    if "attnproof.models.weights" not in sys.modules:
-        return None
-    from attnproof.models.weights import weights_of
+class Imported(NamedTuple):
+    """A model from a live import, run at one length."""
 
-    return weights_of(model)
+    name: str
+    key: str  # of the original, for the process that holds it
+    length: int
+    compared: bool  # with the original, at this length
+
+
+def stored_weights(model: Transformer) -> Weights | None:
+    """As `weights_of`, without the cost of loading numpy."""
+    return cast("Weights | None", model.source)
+
+
+def imports_of(uses: Iterable[tuple[Transformer, int]]) -> list[Imported]:
+    return [
+        Imported(model.name, record.key, length, length in record.lengths or not length)
+        for model, length in dict.fromkeys(uses)
+        if (weights := stored_weights(model)) and (record := weights.comparison)
+    ]
 
 
 def with_provenance(about: About, models: Iterable[Transformer]) -> About:

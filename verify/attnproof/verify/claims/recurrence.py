@@ -6,7 +6,9 @@ many positions have it, and their total.
 
 from __future__ import annotations
 
+from ast import literal_eval
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from attnproof.models.domains.symbolic import Symbolic, substitute
@@ -15,9 +17,11 @@ from attnproof.models.terms import algebra
 from attnproof.models.terms.functions import all_of, keeping, where
 from attnproof.models.terms.letters import Word
 from attnproof.models.terms.node import Term, Value, lift, names_in, variable
+from attnproof.models.terms.vector import Vector
 from attnproof.models.transformer.heads import CAUSAL, FULL, OFFSET, Head, RelayHead
 from attnproof.models.transformer.model import LENGTH, POSITION, Embedding, Layer, Transformer
 from attnproof.models.transformer.semantics import run_stages, token_columns
+from attnproof.verify.runtime.limits import NotApplicableError
 
 State = dict[str, Term]
 SEEN = "positions seen"
@@ -28,7 +32,9 @@ class Recurrence:
 
     def __init__(self, model: Transformer) -> None:
         if (reason := _obstacle(model)) is not None:
-            raise InputError(f"an invariant cannot follow {model.name} token by token: {reason}")
+            raise NotApplicableError(
+                f"an invariant cannot follow {model.name} token by token: {reason}"
+            )
         self.model = model
         self._heads = [head for head in model.heads() if isinstance(head, Head)]
         fields = [f"total {name!r}" for head in self._heads for name in head.writes]
@@ -55,7 +61,7 @@ class Recurrence:
         shown: dict[str, Any] = {"length": state[SEEN] - len(self.model.embedding.prefix)}
         for field in ("total", "best", "count"):
             keys = {name: f"{field} {name!r}" for head in self._heads for name in head.writes}
-            shown[field] = {name: state[key] for name, key in keys.items() if key in state}
+            shown[field] = _ByName(field, {n: state[k] for n, k in keys.items() if k in state})
         return shown
 
     def transition(self, token: Any) -> tuple[State, State, Any]:
@@ -87,6 +93,25 @@ class Recurrence:
         # The step is undefined wherever any value of the model is.
         after[SEEN] = keeping(after[SEEN].value(), domain.hazards)
         return after, list(map(lift, scores))
+
+
+class _ByName(dict[str, Any]):
+    """A head that pools a vector writes `name[0]` and so on. Its own name gives the vector."""
+
+    def __init__(self, field: str, entries: Mapping[str, Term]) -> None:
+        super().__init__(entries)
+        self._field = field
+
+    def __missing__(self, name: str) -> Any:
+        keys = [key for key in self if key.startswith(f"{name}[") and key.endswith("]")]
+        if not keys:
+            raise InputError(f"no head has a {self._field} called {name!r}; there are {[*self]}")
+        if self._field != "total":
+            return self[keys[0]]
+        labels = []
+        with suppress(ValueError, SyntaxError):
+            labels = [literal_eval(key[len(name) + 1 : -1]) for key in keys]
+        return Vector((self[key] for key in keys), labels)
 
 
 class _Tracking(Symbolic):

@@ -11,6 +11,7 @@ from attnproof.models.errors import InputError
 from attnproof.models.transformer.audit import ACTIVATIONS, MASKS, Audit, audit
 from attnproof.models.transformer.heads import Pooling
 from attnproof.models.transformer.model import Transformer
+from attnproof.verify.claims.bindings import Bindings
 from attnproof.verify.claims.claim import Claim, Note, SizeRequest
 from attnproof.verify.claims.formula import Formula
 from attnproof.verify.claims.function import FunctionProblem
@@ -32,6 +33,9 @@ class Requirement:
 
     text: str
     failure: Callable[[Transformer], str | None]
+
+    def __post_init__(self) -> None:
+        vars(self).update(bindings=Bindings(self))
 
 
 def requires(
@@ -74,6 +78,7 @@ class AuditedClaim(Claim):
         self.sizes = inner.sizes
 
     def instances(self, request: SizeRequest = None) -> list[Size]:
+        self.check_bindings()
         return self.inner.instances(request)
 
     def locate(self, size: Size, shown: Any) -> tuple[Problem, Point]:

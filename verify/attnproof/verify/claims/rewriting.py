@@ -25,6 +25,10 @@ def _check(name: str, place: ast.AST, *operands: ast.expr) -> ast.expr:
     return ast.copy_location(ast.Call(ast.copy_location(function, place), [*operands], []), place)
 
 
+def _unless(test: ast.expr, negated: bool) -> ast.expr:
+    return ast.copy_location(ast.UnaryOp(ast.Not(), test), test) if negated else test
+
+
 def _is_call(node: ast.AST, name: str, count: int) -> bool:
     match node:
         case ast.Call(ast.Name(called), operands, []):
@@ -39,6 +43,9 @@ class _AddChecks(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
+        match node:
+            case ast.Call(ast.Attribute(_, "get") as method, [_, *_], []):
+                return _check("get", node, method, *node.args)
         return _check("is_instance", node, *node.args) if _is_call(node, "isinstance", 2) else node
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
@@ -47,12 +54,12 @@ class _AddChecks(ast.NodeTransformer):
         for side in sides:
             if isinstance(side, ast.Call) and _is_call(side, "type", 1):
                 side.args = [_check("typed", side, *side.args)]
+        if len(sides) == 2 and isinstance(node.ops[0], ast.In | ast.NotIn):
+            return _unless(_check("contains", node, *sides), isinstance(node.ops[0], ast.NotIn))
         with_none = any(isinstance(x, ast.Constant) and x.value is None for x in sides)
         if with_none or len(sides) > 2 or not isinstance(node.ops[0], ast.Is | ast.IsNot):
             return node
-        same = _check("same", node, *sides)
-        negated = ast.copy_location(ast.UnaryOp(ast.Not(), same), node)
-        return same if isinstance(node.ops[0], ast.Is) else negated
+        return _unless(_check("same", node, *sides), isinstance(node.ops[0], ast.IsNot))
 
     def visit_Match(self, node: ast.Match) -> ast.AST:
         self.generic_visit(node)

@@ -13,6 +13,7 @@ from attnproof.models.terms.letters import Token
 from attnproof.models.transformer.model import Transformer
 from attnproof.models.weights import Weights
 from attnproof.models.weights.rounded import rounded_scores, token_ids
+from attnproof.verify.claims.wanted import NO_OUTPUT
 
 _WORDS = 64
 _LENGTHS = 4
@@ -79,7 +80,7 @@ class RoundedRun:
 
     def _right(self, scores: Any, wanted: Any) -> bool:
         readout = self._model.readout
-        if wanted is None or not np.isfinite(scores).all():
+        if wanted in (None, NO_OUTPUT) or not np.isfinite(scores).all():
             return wanted is None
         if readout.kind == "argmax":
             return bool(readout.labels[scores.argmax()] == wanted)

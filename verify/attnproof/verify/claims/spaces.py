@@ -9,13 +9,34 @@ from fractions import Fraction
 from typing import Any
 
 from attnproof.models.errors import InputError
-from attnproof.models.numbers import Rational
+from attnproof.models.numbers import Rational, number_text
 from attnproof.models.terms.functions import as_constant
 from attnproof.models.terms.letters import Letter, Token, Word, check_alphabet, outside_alphabet
 from attnproof.models.terms.node import Value, lift
 from attnproof.verify.claims.claim import size_values
 from attnproof.verify.claims.exact_json import number_from_json, to_json
 from attnproof.verify.claims.problem import Point, Size, Variable
+
+
+class LengthOf(tuple[int, ...]):
+    """In place of a space's own lengths: always that of another argument."""
+
+    argument: str
+
+
+def length_of(argument: str) -> LengthOf:
+    """As in `@claim(u=words("ab", length=range(9)), v=words("ab", length=length_of("u")))`."""
+    link = LengthOf()
+    link.argument = argument
+    return link
+
+
+def _lengths(length: int | Iterable[int]) -> Sequence[int]:
+    return length if isinstance(length, LengthOf) else size_values(length)
+
+
+def _same_length(lengths: Sequence[int] | None) -> str:
+    return f", as long as {lengths.argument}" if isinstance(lengths, LengthOf) else ""
 
 
 class Space(ABC):
@@ -58,7 +79,9 @@ class Words(Space):
         return {"length": self.lengths}
 
     def describe(self) -> str:
-        return f"all words over {{{', '.join(map(repr, self.alphabet))}}}"
+        return (
+            f"all words over {{{', '.join(map(repr, self.alphabet))}}}{_same_length(self.lengths)}"
+        )
 
     def variables(self, name: str, size: Size) -> list[Variable]:
         last = len(self.alphabet) - 1
@@ -90,7 +113,9 @@ class Numbers(Space):
 
     def __post_init__(self) -> None:
         if self.lower is not None and self.upper is not None and self.lower > self.upper:
-            raise InputError(f"no number lies between {self.lower} and {self.upper}")
+            raise InputError(
+                f"no number lies between {number_text(self.lower)} and {number_text(self.upper)}"
+            )
         if self.integer and not all(isinstance(b, int | None) for b in (self.lower, self.upper)):
             raise InputError("the bounds of integers() are whole numbers")
         if self.width is not None and (self.lengths is None or self.width < 1):
@@ -102,10 +127,14 @@ class Numbers(Space):
 
     def describe(self) -> str:
         text = "integers" if self.integer else "reals"
-        text += "" if self.lower is None else f" from {self.lower}"
-        text += "" if self.upper is None else f" up to {self.upper}"
+        text += "" if self.lower is None else f" from {number_text(self.lower)}"
+        text += "" if self.upper is None else f" up to {number_text(self.upper)}"
         text = text if self.width is None else f"vectors of {self.width} {text}"
-        return f"all {text}" if self.lengths is None else f"all sequences of {text}"
+        return (
+            f"all {text}"
+            if self.lengths is None
+            else f"all sequences of {text}{_same_length(self.lengths)}"
+        )
 
     def variables(self, name: str, size: Size) -> list[Variable]:
         names = [name] if self.lengths is None else [f"{name}[{i}]" for i in range(size["length"])]
@@ -144,7 +173,7 @@ def _as_list(shown: Any) -> list[Any]:
 
 def words(alphabet: Iterable[Token], *, length: int | Iterable[int]) -> Words:
     """All words over an alphabet, at these lengths."""
-    return Words(check_alphabet(alphabet), size_values(length))
+    return Words(check_alphabet(alphabet), _lengths(length))
 
 
 def reals(
@@ -177,4 +206,4 @@ def _numbers(
     width: int | None,
 ) -> Numbers:
     low, high = (None if b is None else as_constant(b, "a bound") for b in (lower, upper))
-    return Numbers(low, high, integer, None if length is None else size_values(length), width)
+    return Numbers(low, high, integer, None if length is None else _lengths(length), width)

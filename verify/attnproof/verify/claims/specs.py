@@ -9,6 +9,7 @@ from attnproof.models.errors import InputError
 from attnproof.models.terms.functions import all_of, total, where
 from attnproof.models.terms.letters import Token, Word
 from attnproof.models.terms.node import Term
+from attnproof.verify.claims.bindings import Bindings
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,9 @@ class Spec:
     symbolic: Callable[[Word], Any] | None = None
     broadcasts: bool = False  # a single value is wanted at every read position
     alphabets: tuple[frozenset[Token], ...] = ()  # if any, the only alphabets it has a meaning on
+
+    def __post_init__(self) -> None:
+        vars(self).update(bindings=Bindings(self))
 
 
 _BITS: tuple[frozenset[Token], ...] = (frozenset({0, 1}), frozenset({"0", "1"}))

@@ -1,10 +1,11 @@
 """Finds the claims and models that the command line names."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from difflib import get_close_matches
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from attnproof.models.circuits.circuit import Circuit
 from attnproof.models.circuits.simulator import Simulator
@@ -12,8 +13,9 @@ from attnproof.models.constructions import builders, construction
 from attnproof.models.errors import InputError
 from attnproof.models.formats.load import load
 from attnproof.models.transformer.model import Transformer
+from attnproof.verify.claims import registry
 from attnproof.verify.claims.claim import Claim
-from attnproof.verify.claims.user_code import named_in_file, run_file
+from attnproof.verify.claims.user_code import UserFile, named_in_file
 
 CATALOGUE_GROUP = "attnproof.catalogue"
 
@@ -44,7 +46,7 @@ def find_claims(target: str) -> list[Claim]:
         close = get_close_matches(target, names)
         offer = f"; did you mean {' or '.join(close)}?" if close else ""
         raise InputError(f"{target!r} is no Python file, and is not in `attnproof list`{offer}")
-    found = _claims_among(run_file(Path(file)))
+    found = _claims_among(UserFile(Path(file)).names)
     if not found:
         raise InputError("the file has no claims; put @claim(w=words(...)) above a function", file)
     if name and name not in found:
@@ -60,17 +62,34 @@ def _once_each(named: Mapping[str, T]) -> dict[str, T]:
 
 
 def _claims_among(names: Mapping[str, object]) -> dict[str, Claim]:
-    """Claims at the top level, and those in lists there, as `name[0]`."""
+    """Claims at the top level, and those in lists there, as `name[0]`.
+
+    Any other claim that the file made, say in a loop or in a dict, is `its_name#1`.
+    """
     found = {key: value for key, value in names.items() if isinstance(value, Claim)}
     for key, value in names.items():
         for place, item in enumerate(value if isinstance(value, list | tuple) else ()):
             if isinstance(item, Claim):
                 found[f"{key}[{place}]"] = item
-    return found
+    made, entries = registry.made_by(names), list(found.items())
+    age = {id(claim): k for k, claim in enumerate(made.claims)}
+    for key, claim in registry.numbered(made.besides(found.values())).items():
+        later = (
+            k for k, (_, other) in enumerate(entries) if age.get(id(other), 0) > age[id(claim)]
+        )
+        entries.insert(next(later, len(entries)), (key, claim))
+    return dict(entries)
+
+
+@contextmanager
+def specification(reference: str) -> Iterator[Any]:
+    """A built-in name, or `file.py::name` with that file's neighbours in place."""
+    with named_in_file(reference) if "::" in reference else nullcontext(reference) as spec:
+        yield spec
 
 
 def _subjects_in(file: str) -> dict[str, Subject]:
-    names = run_file(Path(file))
+    names = UserFile(Path(file)).names
     found = _once_each({key: x for key, x in names.items() if isinstance(x, Subject)})
     if not found:
         raise InputError("the file defines no model and no circuit at its top level", file)
@@ -87,10 +106,10 @@ def find_subjects(reference: str) -> list[Subject]:
 def find_subject(reference: str) -> Subject:
     """A file, a weights folder, `file.py[::name]`, or the name of a built-in construction."""
     if "::" in reference:
-        subject = named_in_file(reference, Subject)
-        if not isinstance(subject, Subject):
-            raise InputError(f"{reference} is not a model or a circuit")
-        return subject
+        with named_in_file(reference, Subject) as subject:
+            if not isinstance(subject, Subject):
+                raise InputError(f"{reference} is not a model or a circuit")
+            return subject
     if reference.lower().endswith(".py"):
         (name, subject), *others = (found := _subjects_in(reference)).items()
         if others:

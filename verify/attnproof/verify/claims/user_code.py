@@ -14,6 +14,8 @@ import attnproof.models
 from attnproof.models.errors import InputError, UndecidedError, UndefinedError
 from attnproof.models.formats.files import about_file, read_text
 from attnproof.verify.claims.rewriting import compile_guarded
+from attnproof.verify.runtime.limits import NotApplicableError
+from attnproof.verify.runtime.neighbourhood import Neighbourhood
 
 _NOT_THE_USERS = (
     str(Path(attnproof.models.__file__).parent),
@@ -29,7 +31,7 @@ def user_code() -> Iterator[None]:
     """Turn any error into an `InputError` at the last line of the user's that led to it."""
     try:
         yield
-    except (MemoryError, UndecidedError, UndefinedError):
+    except (MemoryError, NotApplicableError, UndecidedError, UndefinedError):
         raise
     except SyntaxError as error:
         raise InputError(f"SyntaxError: {error.msg}", error.filename, error.lineno) from None
@@ -44,32 +46,39 @@ def user_code() -> Iterator[None]:
         raise InputError(cause, *((own[-1].filename, own[-1].lineno) if own else ())) from None
 
 
-def run_file(path: Path) -> dict[str, Any]:
-    """The names that a Python file defines. It may import its neighbours, as a script can."""
-    with about_file(path):
-        source = read_text(path)
-        linecache.checkcache(str(path))
-        folder = str(path.resolve().parent)
-        if folder not in sys.path:
-            sys.path.append(folder)
-        module = ModuleType("__attnproof__")
-        module.__file__ = str(path)
-        # Dataclasses look their module up. Once it is gone, cloudpickle sends functions whole.
-        sys.modules[module.__name__] = module
-        try:
-            with user_code(), redirect_stdout(sys.stderr):
-                exec(compile_guarded(source, str(path)), vars(module))
-        finally:
-            sys.modules.pop(module.__name__, None)
-        return vars(module)
+class UserFile:
+    """A Python file, run as a script would be. `names` are those that it defines."""
+
+    def __init__(self, path: Path) -> None:
+        with about_file(path):
+            source = read_text(path)
+            linecache.checkcache(str(path))
+            self.path, self.home = path, Neighbourhood(path)
+            module = ModuleType("__attnproof__")
+            module.__file__ = str(path.absolute())
+            with self.home.entered(), user_code(), redirect_stdout(sys.stderr):
+                code = compile_guarded(source, str(path))
+                # Dataclasses look their module up. Once it is gone, functions travel whole.
+                sys.modules[module.__name__] = module
+                try:
+                    exec(code, vars(module))
+                finally:
+                    sys.modules.pop(module.__name__, None)
+        self.names: dict[str, Any] = vars(module)
+
+    def named(self, name: str, kind: type | UnionType = FunctionType) -> Any:
+        """If there is no such value, those of `kind` are offered."""
+        if name not in self.names:
+            others = [key for key, value in self.names.items() if isinstance(value, kind)]
+            offer = f"; it has {others}" if others else ""
+            raise InputError(f"the file defines no {name!r}{offer}", self.path)
+        return self.names[name]
 
 
-def named_in_file(reference: str, kind: type | UnionType = FunctionType) -> Any:
-    """The value that `file.py::name` stands for. If there is none, those of `kind` are offered."""
-    file, _, name = reference.rpartition("::")
-    names = run_file(Path(file))
-    if name not in names:
-        others = [key for key, value in names.items() if isinstance(value, kind)]
-        offer = f"; it has {others}" if others else ""
-        raise InputError(f"the file defines no {name!r}{offer}", file)
-    return names[name]
+@contextmanager
+def named_in_file(reference: str, kind: type | UnionType = FunctionType) -> Iterator[Any]:
+    """The value that `file.py::name` stands for. A claim made inside belongs to that file."""
+    path, _, name = reference.rpartition("::")
+    file = UserFile(Path(path))
+    with file.home.entered():
+        yield file.named(name, kind)

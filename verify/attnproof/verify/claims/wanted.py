@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Iterable, Mapping, Sequence, Set
+from enum import Enum
 from fractions import Fraction
 from itertools import islice
 from typing import Any
@@ -17,13 +18,28 @@ from attnproof.verify.claims.specs import Spec
 from attnproof.verify.claims.user_code import user_code
 
 _SHOWN_TOKENS = 32
-_AS_THEY_ARE = frozenset({int, bool, type(None)})
+
+
+class _NoOutput(Enum):
+    """What None stands for where it allows nothing. A model always outputs something."""
+
+    NO_OUTPUT = "no output"
+
+    def __repr__(self) -> str:
+        return self.value
+
+
+NO_OUTPUT = _NoOutput.NO_OUTPUT
+_AS_THEY_ARE = frozenset({int, bool, type(None), _NoOutput})
 
 
 class Wanted:
     """`stored` says that the model's labels were once floats, as those of a weights folder were."""
 
-    def __init__(self, model: Transformer, spec: Spec, tolerance: Rational, stored: bool) -> None:
+    def __init__(
+        self, model: Transformer, spec: Spec, tolerance: Rational, stored: bool, strict_none: bool
+    ) -> None:
+        self._strict_none = strict_none
         self._model, self._spec, self._tolerance, self._stored = model, spec, tolerance, stored
         self._readout = model.readout
         self._places: dict[int, int] = {}
@@ -58,6 +74,10 @@ class Wanted:
                 raise InputError(cause, error.file, error.line) from None
 
     def per_position(self, result: Any, length: int) -> list[Any]:
+        values = self._spread(result, length)
+        return [NO_OUTPUT if x is None else x for x in values] if self._strict_none else values
+
+    def _spread(self, result: Any, length: int) -> list[Any]:
         if length not in self._places:
             self._places[length] = len(self._model.read_positions(length))
         places, per_position = self._places[length], self._readout.per_position
@@ -96,7 +116,7 @@ class Wanted:
             x = x.item()
         x = x.value() if isinstance(x, Term) else x
         if x is None or isinstance(x, bool):
-            return x
+            return NO_OUTPUT if x is None and self._strict_none else x
         if isinstance(x, str):
             return x if self._readout.kind == "argmax" else self.as_number(x)
         if not isinstance(x, numbers.Number):

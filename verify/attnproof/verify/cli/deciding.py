@@ -15,14 +15,16 @@ from attnproof.verify.claims.claim import Claim
 from attnproof.verify.cli.progress import ProgressPrinter
 from attnproof.verify.cli.stating import command_for, command_line
 from attnproof.verify.engine.sweep import prove
-from attnproof.verify.engine.verdict import Verdict
+from attnproof.verify.engine.verdict import SizeResult, Verdict, conclude
 from attnproof.verify.report.blocks import printable
 from attnproof.verify.report.document import document, verdict_json
 from attnproof.verify.report.files import check_report_path, write_report
 from attnproof.verify.report.terminal import render_in_full
 from attnproof.verify.report.wording import totals
-from attnproof.verify.runtime.settings import Settings
+from attnproof.verify.runtime.limits import InternalError
+from attnproof.verify.runtime.settings import BASES, Settings
 
+BAD_INPUT, UNKNOWN, INTERNAL_ERROR, INTERRUPTED, BROKEN_PIPE = 2, 3, 4, 130, 141
 DEFAULT_OUT = Path("out")
 
 _PATH = click.Path(path_type=Path)
@@ -73,6 +75,11 @@ _OPTIONS = (
     click.option("--scheduler", metavar="ADDRESS", help="Run on this dask cluster."),
     click.option("--emit-smt", type=_PATH, metavar="DIR", help="Save each solver query."),
     click.option("--cross-check", is_flag=True, help="Put each solver query to cvc5 as well."),
+    click.option(
+        "--require",
+        type=click.Choice(BASES),
+        help="Turn a proof on a weaker basis into unknown.",
+    ),
     out_option,
     report_option,
     json_option,
@@ -129,19 +136,52 @@ def decide_all(
 ) -> int:
     """Decide each claim, save its witness and show it. `command` is what stated the claims."""
     verdicts: list[Verdict] = []
-    for claim in claims:
-        verdict = decide(claim)
-        if verdict.witness is not None:
-            verdict = _saved(verdict, command_for(claim, command), settings, verdicts)
-        verdicts.append(verdict)
-        if not as_json:
-            click.echo(render_in_full(verdict, settings))
-    if as_json:
-        click.echo(document(map(verdict_json, verdicts)))
-    elif len(verdicts) > 1:
-        click.echo(totals(verdicts))
-    write_reports(reports, verdicts, settings)
-    return exit_status(verdicts)
+    show, status = _Output(), 0
+    try:
+        for claim in claims:
+            try:
+                verdict = decide(claim)
+            except (InputError, InternalError) as error:
+                if len(claims) == 1:
+                    raise
+                # One faulty claim costs neither the verdicts before it nor those after.
+                status = max(status, BAD_INPUT if isinstance(error, InputError) else INTERNAL_ERROR)
+                verdict = _in_error(claim, error)
+            if verdict.witness is not None:
+                verdict = _saved(verdict, command_for(claim, command), settings, verdicts)
+            verdicts.append(verdict)
+            if not as_json:
+                show(render_in_full(verdict, settings))
+            if show.closed and not reports:
+                break
+    finally:
+        if as_json and verdicts:
+            show(document(map(verdict_json, verdicts)))
+        elif len(verdicts) > 1:
+            show(totals(verdicts))
+        write_reports(reports if verdicts else (), verdicts, settings)
+    return BROKEN_PIPE if show.closed else status or exit_status(verdicts)
+
+
+class _Output:
+    """Standard output, whose reader may go away while reports are still to be written."""
+
+    closed = False
+
+    def __call__(self, text: str) -> None:
+        try:
+            click.echo(text)
+        except OSError:
+            self.closed = True
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # for what Python flushes at exit
+
+
+def _in_error(claim: Claim, error: Exception) -> Verdict:
+    label = "error" if isinstance(error, InputError) else "internal error"
+    lines = f"attnproof: {label}: {error}".splitlines()
+    click.echo("\n".join(map(printable, lines)), err=True)
+    reason = f"{label}: {str(error).strip().splitlines()[-1]}"
+    return conclude(claim.about, [{}], [SizeResult({}, "unknown", reason=reason)], 0.0)
 
 
 def _saved(
@@ -158,9 +198,16 @@ def _saved(
 
 
 def write_reports(reports: Sequence[Path], verdicts: Sequence[Verdict], settings: Settings) -> None:
+    """One that cannot be written does not stop the others."""
+    failures = []
     for path in reports:
-        write_report(path, verdicts, timeout=settings.timeout, memory=settings.memory)
-        click.echo(printable(f"report written to {path}"), err=True)
+        try:
+            write_report(path, verdicts, timeout=settings.timeout, memory=settings.memory)
+            click.echo(printable(f"report written to {path}"), err=True)
+        except InputError as error:
+            failures.append(error)
+    if failures:
+        raise failures[0]
 
 
 def _warn(message: str) -> None:

@@ -9,10 +9,15 @@ import click
 
 from attnproof.models.discovery import submodules
 from attnproof.models.errors import InputError
+from attnproof.verify.cli.deciding import (
+    BAD_INPUT,
+    BROKEN_PIPE,
+    INTERNAL_ERROR,
+    INTERRUPTED,
+    UNKNOWN,
+)
 from attnproof.verify.report.terminal import printable
 from attnproof.verify.runtime.limits import InternalError, LimitError
-
-BAD_INPUT, UNKNOWN, INTERNAL_ERROR, INTERRUPTED, BROKEN_PIPE = 2, 3, 4, 130, 141
 
 
 def command_group() -> click.Group:

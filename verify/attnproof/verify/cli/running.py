@@ -98,13 +98,23 @@ def about_output(path: Path) -> Iterator[None]:
 
 
 def signal_file(
-    model: Transformer, text: str, columns: Sequence[str]
+    model: Transformer, text: str, columns: Sequence[str], lines: str | None, decimal: Any
 ) -> signal_run.SignalFile | None:
     """INPUT names a file unless it reads as typed tokens."""
     numeric = not any(isinstance(token, str) for token in model.embedding.alphabet or ())
     typed = re.fullmatch(r"[-+−0-9eE./,;\s]*|\s*\[.*", text, re.DOTALL)
     if numeric and not typed and (os.path.exists(text) or re.search(r"\.[A-Za-z]{2,}$", text)):
-        return signal_run.SignalFile(Path(text), columns)
-    if columns:
-        raise InputError("--column picks from a signal file, and INPUT is not one")
+        return signal_run.SignalFile(Path(text), columns, _line_range(lines), decimal)
+    if columns or lines or decimal:
+        raise InputError("--column, --lines and --decimal need a signal file, and INPUT is not one")
     return None
+
+
+def _line_range(text: str | None) -> range | None:
+    if text is None:
+        return None
+    if match := re.fullmatch(r"([1-9][0-9]{0,15})(?:\.\.|-|:)([0-9]{0,16})", text.strip()):
+        chosen = range(int(match[1]), int(match[2] or 10**17) + 1)
+    if not match or not chosen:
+        raise InputError(f"cannot read the lines {text!r}; write 37..40, or 37.. for all the rest")
+    return chosen

@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 import numpy as np
 
@@ -29,6 +29,8 @@ _EXACT_CHUNK = 1024
 class SignalFile:
     path: Path
     columns: Sequence[str]
+    lines: range | None = None
+    decimal: Literal["point", "comma"] | None = None
 
     @property
     def holds_floats(self) -> bool:
@@ -36,7 +38,14 @@ class SignalFile:
 
     def chunks(self, model: Transformer, **options: Any) -> Iterator[Any]:
         width = len(model.embedding.inputs) or 1
-        return read_signal(self.path, width, columns=self.columns, **options)
+        return read_signal(
+            self.path,
+            width,
+            columns=self.columns,
+            lines=self.lines,
+            decimal=self.decimal,
+            **options,
+        )
 
     def tokens(self, model: Transformer) -> list[Any]:
         """The whole signal, for a run that cannot be streamed."""

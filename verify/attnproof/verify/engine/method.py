@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from attnproof.verify.claims.problem import Point, Problem
+from attnproof.verify.runtime.limits import NotApplicableError as NotApplicableError
 from attnproof.verify.runtime.work import Work
 
 P = TypeVar("P", bound=Problem)
@@ -19,6 +20,9 @@ class Holds:
     margin: float | None = None  # a lower bound on the distance from failing, for reports
     details: Mapping[str, Any] = field(default_factory=dict)  # plain data
     notes: tuple[str, ...] = ()
+    given: tuple[str, ...] = ()  # lemmas that are argued by hand, or cited
+    assumptions: tuple[str, ...] = ()  # those of the claims that the proof is made of
+    skipped: bool = False  # a plain specification was seen to leave some output free
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Candidate:
     point: Point
     problem: Problem | None = None
     certain: bool = True  # found with no abstraction, so a replay that passes is an internal error
+    shortest: bool = False  # for a problem about all sizes: no smaller size fails
 
 
 @dataclass(frozen=True)
@@ -39,10 +44,6 @@ class Open:
 
 
 Finding: TypeAlias = Holds | Candidate | Open
-
-
-class NotApplicableError(Exception):
-    """The method's conditions fail for this problem. The text says which."""
 
 
 class Method(ABC, Generic[P]):

@@ -1,7 +1,7 @@
 """Decides one problem: tries the methods that apply, and checks what they find."""
 
-import time
 from bisect import insort
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import islice
@@ -9,13 +9,14 @@ from operator import itemgetter
 from random import Random
 from typing import Any
 
+from attnproof.models import clock
 from attnproof.models.discovery import submodules
 from attnproof.models.errors import InputError
 from attnproof.verify.claims.claim import About
 from attnproof.verify.claims.exact_json import to_json
 from attnproof.verify.claims.formula import Formula
 from attnproof.verify.claims.problem import Problem
-from attnproof.verify.claims.provenance import with_provenance
+from attnproof.verify.claims.provenance import imports_of, with_provenance
 from attnproof.verify.engine.method import Candidate, Holds, Method, NotApplicableError, Open
 from attnproof.verify.engine.shrink import shrunk_witness
 from attnproof.verify.engine.verdict import SizeResult
@@ -23,6 +24,7 @@ from attnproof.verify.runtime.limits import ChildDiedError, InternalError, OutOf
 from attnproof.verify.runtime.work import Work
 
 _AFTER_A_TIE_SECONDS = 4
+_MOST_CAUSES = 3
 _SPOT_CHECKS = 8
 _SPOT_CHECK_SECONDS = 0.02
 
@@ -41,7 +43,13 @@ def check_method_name(name: str | None) -> None:
 
 def decide(problem: Problem, work: Work) -> SizeResult:
     result = _search(problem, work, shrink=True)
-    return _audited(problem, result, work) if result.status == "proved" else result
+    result = _audited(problem, result, work) if result.status == "proved" else result
+    runs = result.witness.replay.runs if result.witness else ()
+    calls = problem.calls if isinstance(problem, Formula) and result.status == "proved" else ()
+    used = imports_of(
+        [*((x.model, len(x.tokens)) for x in runs), *((x.model, len(x.tokens)) for x in calls)]
+    )
+    return replace(result, imports=(*result.imports, *used))
 
 
 def _search(problem: Problem, work: Work, *, shrink: bool) -> SizeResult:
@@ -53,13 +61,13 @@ def _search(problem: Problem, work: Work, *, shrink: bool) -> SizeResult:
         work.progress(method.name)
         method.prepare()
         rivals = [cost for cost, other in queue if other.can_prove and cost < work.remaining]
-        turn, began = work, time.monotonic()
+        turn, began = work, clock.now()
         if rivals:
             turn = work.within(min(work.remaining / 2, max(4 * estimate + 2, min(rivals))))
         try:
             finding = method.decide(problem, turn)
         except NotApplicableError as why:
-            refusals.append(f"{method.name} is not applicable: {why}")
+            refusals.append((method.name, str(why)))
             continue
         except ChildDiedError as error:
             finding = Open(str(error))
@@ -69,7 +77,7 @@ def _search(problem: Problem, work: Work, *, shrink: bool) -> SizeResult:
             if turn is work:
                 break
             # It now costs at least this much, so its next turn is later and longer.
-            insort(queue, (max(estimate, time.monotonic() - began), method), key=itemgetter(0))
+            insort(queue, (max(estimate, clock.now() - began), method), key=itemgetter(0))
             continue
         if isinstance(finding, Holds):
             return SizeResult(
@@ -80,6 +88,9 @@ def _search(problem: Problem, work: Work, *, shrink: bool) -> SizeResult:
                 margin=finding.margin,
                 details=finding.details,
                 notes=finding.notes,
+                given=finding.given,
+                assumptions=finding.assumptions,
+                skipped=finding.skipped or problem.skips_outputs,
             )
         if isinstance(finding, Candidate):
             outcome = _replayed(problem, finding, method.name, overall.remaining if shrink else 0)
@@ -96,21 +107,34 @@ def _search(problem: Problem, work: Work, *, shrink: bool) -> SizeResult:
         if method.can_prove or work.settings.method:
             reasons.append(f"{method.name}: {finding.reason}")
     if not reasons:
-        none = "no method applies" if work.settings.method is None else "not applicable"
-        reasons = [none, *refusals]
+        reasons = [_why_none_applies(refusals, work.settings.method)]
     return SizeResult(problem.size, "unknown", reason="; ".join(dict.fromkeys(reasons)))
+
+
+def _why_none_applies(refusals: Sequence[tuple[str, str]], forced: str | None) -> str:
+    """Each cause once, the commonest first."""
+    refusing: dict[str, dict[str, None]] = {}
+    for method, cause in refusals:
+        refusing.setdefault(cause, {})[method] = None
+    causes = sorted(refusing, key=lambda cause: -len(refusing[cause]))
+    if forced is not None:
+        listed = [f"{forced} is not applicable: {cause}" for cause in causes]
+        return "; ".join(["not applicable", *listed])
+    shown = [f"{cause} ({', '.join(refusing[cause])})" for cause in causes[:_MOST_CAUSES]]
+    advice = "Try a smaller --size, or `attnproof fuzz` to look for a counterexample"
+    return f"no method applies: {'; '.join(shown) or 'none takes this kind of claim'}. {advice}"
 
 
 def _plan(
     problem: Problem, forced: str | None
-) -> tuple[list[tuple[float, Method[Any]]], list[str]]:
+) -> tuple[list[tuple[float, Method[Any]]], list[tuple[str, str]]]:
     plans, refusals = [], []
     for method in all_methods():
         if isinstance(problem, method.decides) and forced in (None, method.name):
             try:
                 plans.append((method.estimate(problem), method))
             except NotApplicableError as why:
-                refusals.append(f"{method.name} is not applicable: {why}")
+                refusals.append((method.name, str(why)))
     return sorted(plans, key=itemgetter(0)), refusals
 
 
@@ -122,6 +146,7 @@ def _replayed(problem: Problem, found: Candidate, method: str, seconds: float) -
     replay = target.replay(found.point)
     if replay.status == "fails":
         witness = shrunk_witness(target, found.point, replay, seconds)
+        witness = replace(witness, shortest=found.shortest)
         return SizeResult(problem.size, "refuted", method, margin=replay.margin, witness=witness)
     shown = to_json(target.input_at(found.point))
     if replay.status == "undecided":
@@ -134,7 +159,7 @@ def _replayed(problem: Problem, found: Candidate, method: str, seconds: float) -
 def _audited(problem: Problem, proof: SizeResult, work: Work) -> SizeResult:
     """A proof stands only if spot checks agree with it, and some input meets the assumptions."""
     work.progress("spot checks")
-    stop, statuses = time.monotonic() + _SPOT_CHECK_SECONDS, []
+    stop, statuses = clock.now() + _SPOT_CHECK_SECONDS, []
     for replay in islice(problem.spot_checks(Random(work.settings.seed)), _SPOT_CHECKS):
         if replay.status == "fails" or (replay.reason or "").startswith("undefined"):
             raise InternalError(
@@ -142,7 +167,7 @@ def _audited(problem: Problem, proof: SizeResult, work: Work) -> SizeResult:
                 f"{replay.reason or to_json({'expected': replay.expected, 'got': replay.actual})}"
             )
         statuses.append(replay.status)
-        if time.monotonic() > stop:
+        if clock.now() > stop:
             break
     proof = replace(proof, details={**proof.details, "spot_checks": statuses.count("holds")})
     if isinstance(problem, Formula):
@@ -150,7 +175,7 @@ def _audited(problem: Problem, proof: SizeResult, work: Work) -> SizeResult:
         basis = with_provenance(About(""), [call.model for call in problem.calls])
         proof = replace(
             proof,
-            assumptions=basis.assumptions,
+            assumptions=(*proof.assumptions, *basis.assumptions),
             trusted=(*basis.trusted, *proof.trusted),
             notes=(*basis.notes, *proof.notes),
         )

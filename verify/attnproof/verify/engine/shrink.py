@@ -4,11 +4,11 @@ Simpler means, variable by variable from the first: whole rather than fractional
 to 0 (for a letter, earlier in the alphabet), then positive.
 """
 
-import time
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
+from attnproof.models import clock
 from attnproof.models.numbers import Rational, tidy
 from attnproof.verify.claims.problem import Point, Problem, Replay, Variable
 from attnproof.verify.engine.verdict import Witness
@@ -18,13 +18,13 @@ _SHRINK_SECONDS = 3.0
 
 def shrunk_witness(problem: Problem, point: Point, replay: Replay, seconds: float) -> Witness:
     """Every step is replayed, so the result fails too. Spends a small part of `seconds`."""
-    deadline = time.monotonic() + min(_SHRINK_SECONDS, seconds / 4)
+    deadline = clock.now() + min(_SHRINK_SECONDS, seconds / 4)
     improved = True
     while improved:
         improved = False
         for block in _blocks(len(point)):
             for simpler in _simpler_points(problem, point, block):
-                if time.monotonic() > deadline:
+                if clock.now() > deadline:
                     return _witness(problem, point, replay)
                 attempt = problem.replay(simpler)
                 if attempt.status == "fails":
@@ -60,7 +60,7 @@ def _simpler_points(problem: Problem, point: Point, block: range) -> Iterator[Po
 
 
 def _simpler_values(variable: Variable, x: Any) -> list[Rational]:
-    near = Fraction(x) if isinstance(x, Rational) else Fraction(float(x))
+    near = Fraction(x if isinstance(x, Rational) else x.nearby())
     values = {0, 1, -1, 2, 3, int(near), int(near / 2), int(near) - (1 if near > 0 else -1)}
     guesses: set[Rational] = {*values, *(near.limit_denominator(10**k) for k in (1, 3, 6, 12))}
     guesses |= {bound for bound in (variable.lower, variable.upper) if bound is not None}

@@ -1,11 +1,11 @@
 """Takes a claim through its sizes, side by side where that pays, and resumes saved ones."""
 
-import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from attnproof.models import clock
 from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.problem import Size
 from attnproof.verify.engine.portfolio import decide
@@ -92,11 +92,11 @@ def _results(
 
 
 def _decide_part(claim: Claim, settings: Settings, seconds: float, size: Size) -> SizeResult:
-    return decide_size(claim, size, Work(settings, time.monotonic() + seconds, in_pool=True))
+    return decide_size(claim, size, Work(settings, clock.now() + seconds, in_pool=True))
 
 
 def decide_size(claim: Claim, size: Size, work: Work) -> SizeResult:
-    started, label = time.monotonic(), f"{claim.name} {describe_sizes([size])}".strip()
+    started, label = clock.now(), f"{claim.name} {describe_sizes([size])}".strip()
     own = replace(work, label=label, tally=Counter())
     own.progress("building")
     result = decide(claim.problem(size), own)
@@ -105,5 +105,5 @@ def decide_size(claim: Claim, size: Size, work: Work) -> SizeResult:
         everything = not own.tally["cvc5 undecided"]
         notes.append(f"cvc5 {'agreed with z3' if everything else 'left some queries undecided'}.")
     details = {**{name.replace(" ", "_"): n for name, n in own.tally.items()}, **result.details}
-    seconds = time.monotonic() - started
+    seconds = clock.now() - started
     return replace(result, size=size, seconds=seconds, details=details, notes=tuple(notes))

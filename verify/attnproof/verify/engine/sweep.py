@@ -1,13 +1,15 @@
 """`prove`: decides a claim over its sizes, in a child process under the limits."""
 
-import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+from attnproof.models import clock
 from attnproof.models.errors import InputError
 from attnproof.verify.claims.claim import Claim, Note, SizeRequest
+from attnproof.verify.engine.originals import against_originals
 from attnproof.verify.engine.portfolio import check_method_name
 from attnproof.verify.engine.verdict import SizeResult, Verdict, conclude, noted
 from attnproof.verify.runtime.journal import Journal
@@ -36,11 +38,13 @@ def prove(
     check_method_name(settings.method)
     if settings.cross_check and find_spec("cvc5") is None:
         raise InputError("--cross-check needs cvc5; install the extra attnproof[cvc5]")
+    if settings.emit_smt is not None:  # the claim's file may change the working folder
+        settings = replace(settings, emit_smt=settings.emit_smt.absolute())
     sizes = claim.instances(size)
     journal = None if settings.out is None else Journal(settings.out, claim.name)
     for module in _SHARED_MODULES:
         import_module(module)
-    started = time.monotonic()
+    started = clock.now()
     results: list[SizeResult] = []
 
     def job(send: Callable[[Any], None]) -> Sequence[str]:
@@ -66,18 +70,19 @@ def prove(
 
     notes: Sequence[str] = ()
     try:
-        notes = run_isolated(
-            job, seconds=settings.timeout, memory_mb=settings.memory, on_message=receive
-        )
+        with claim.in_use():
+            notes = run_isolated(
+                job, seconds=settings.timeout, memory_mb=settings.memory, on_message=receive
+            )
     except LimitError as limit:
         if isinstance(claim, Note):
             notes = (f"The measurement stopped: {limit}.",)
         elif len(results) < len(sizes) and not any(r.status == "refuted" for r in results):
             results.append(SizeResult(sizes[len(results)], "unknown", reason=str(limit)))
-    seconds = time.monotonic() - started
     if isinstance(claim, Note):
-        return noted(claim.about, seconds, notes)
-    verdict = conclude(claim.about, sizes, results, seconds, notes)
+        return noted(claim.about, clock.now() - started, notes)
+    results, caveats = against_originals(results, started + settings.timeout)
+    verdict = conclude(claim.about, sizes, results, clock.now() - started, [*notes, *caveats])
     if journal is not None and verdict.kind != "unknown":
         journal.discard()
-    return verdict
+    return verdict.demanding(settings.require)

@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any, Literal, NoReturn, TypeAlias
+from typing import Any, Literal, NoReturn, TypeAlias, get_args
 
+from attnproof.models.errors import InputError
+from attnproof.models.phrases import plural
 from attnproof.verify.claims.claim import About
 from attnproof.verify.claims.problem import Replay, Size
+from attnproof.verify.claims.provenance import Imported
 
 Kind: TypeAlias = Literal["proved", "refuted", "unknown", "tested", "noted"]
+Basis: TypeAlias = Literal["given", "decided", "certified"]  # from the weakest up
+
+_NO_SEARCH_BY_SIZE = ("hypothesis", "replay")
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,7 @@ class Witness:
     size: Size
     replay: Replay
     file: Path | None = None
+    shortest: bool = False  # every smaller size that was asked for is proved
 
     def __post_init__(self) -> None:
         if self.replay.status != "fails":
@@ -51,6 +58,9 @@ class SizeResult:
     details: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     witness: Witness | None = None
+    given: tuple[str, ...] = ()
+    skipped: bool = False  # the specification left some output free
+    imports: tuple[Imported, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -62,6 +72,7 @@ class Scope:
     inputs: str
     numbers: str
     assumptions: tuple[str, ...]
+    skipped: str | None = None  # the outputs that were not checked, in words
 
 
 class NotProvedError(AssertionError):
@@ -80,6 +91,8 @@ class Verdict:
     witness: Witness | None = None
     sizes: tuple[SizeResult, ...] = ()
     notes: tuple[str, ...] = ()
+    basis: Basis | None = None  # of a proof
+    given: tuple[str, ...] = ()  # the steps of a proof that are argued by hand, or cited
 
     @property
     def claim(self) -> str:
@@ -98,11 +111,24 @@ class Verdict:
     def refuted(self) -> bool:
         return self.kind == "refuted"
 
-    def require(self) -> Verdict:
-        """Raise unless the claim is proved."""
-        if not self.proved:
-            raise NotProvedError(str(self))
+    def require(self, basis: Basis = "given") -> Verdict:
+        """Raise unless the claim is proved, on this basis or a stronger one."""
+        if not (verdict := self.demanding(basis)).proved:
+            raise NotProvedError(str(verdict))
         return self
+
+    def demanding(self, basis: str | None) -> Verdict:
+        """Unknown in place of a proof whose basis is weaker than this."""
+        order = get_args(Basis)
+        if basis not in (None, *order):
+            raise InputError(f"the basis to require is one of {list(order)}, not {basis!r}")
+        if basis is None or self.basis is None or order.index(self.basis) >= order.index(basis):
+            return self
+        lack = f"rests on {plural(len(self.given), 'hand step')}"
+        reason = f"a {basis} proof is required, and this one "
+        reason += lack if self.given else "was not checked by Lean"
+        scope = replace(self.scope, all_sizes=False)
+        return replace(self, kind="unknown", basis=None, reason=reason, scope=scope)
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a verdict has no truth value: write verdict.proved or verdict.require()")
@@ -159,8 +185,15 @@ def conclude(
             "no input meets the assumptions, so nothing is proved",
         )
     assumptions = _distinct(about.assumptions, *(result.assumptions for result in results))
-    trusted = _distinct(about.trusted, *(result.trusted for result in deciding))
     all_sizes = about.all_sizes and kind == "proved"
+    given = _distinct(about.given, *(result.given for result in deciding))
+    trusted = _distinct(given, about.trusted, *(result.trusted for result in deciding))
+    witness = refuted[0].witness if refuted else None
+    if witness is not None and refuted[0].size:
+        smaller = results[: results.index(refuted[0])]
+        settled = all(result.status in ("proved", "vacuous") for result in smaller)
+        searched = refuted[0].method not in _NO_SEARCH_BY_SIZE
+        witness = replace(witness, shortest=settled and searched)
     return Verdict(
         about,
         kind,
@@ -172,12 +205,24 @@ def conclude(
             about.inputs,
             about.numbers,
             assumptions,
+            _skipped([result.size for result in results if result.skipped]),
         ),
         () if refuted else trusted,
         reason,
-        refuted[0].witness if refuted else None,
+        witness,
         tuple(results),
         _distinct(remarks),
+        None if kind != "proved" else "given" if given else "decided",
+        given if kind == "proved" else (),
+    )
+
+
+def _skipped(sizes: Sequence[Size]) -> str | None:
+    if not sizes:
+        return None
+    return (
+        f"the outputs for which the specification gives None, at {describe_sizes(sizes)}; "
+        "--strict-none makes them count"
     )
 
 

@@ -1,11 +1,11 @@
 """Fuzzes one claim under the limits, and makes a verdict of what was seen."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from attnproof.models import clock
 from attnproof.models.errors import InputError
 from attnproof.models.phrases import plural
 from attnproof.verify.claims.claim import Claim, SizeRequest
@@ -37,7 +37,7 @@ def fuzz(
         raise InputError(f"fuzz() takes a claim, such as a function under @claim, not {claim!r}")
     if not isinstance(examples, int) or not 1 <= examples <= MAX_EXAMPLES:
         raise InputError(f"the number of examples is from 1 to the limit of {MAX_EXAMPLES:,}")
-    settings, started = Settings(**options), time.monotonic()
+    settings, started = Settings(**options), clock.now()
     tried = with_inputs(claim)
     if tried is None:
         return noted(claim.about, 0.0, ("It has no inputs to try, so it was not fuzzed.",))
@@ -60,18 +60,18 @@ def fuzz(
 
     stopped = None
     try:
-        with TemporaryDirectory() as home:
+        with TemporaryDirectory() as home, claim.in_use():
             run_isolated(
                 job, seconds=settings.timeout, memory_mb=settings.memory, on_message=receive
             )
     except LimitError as limit:
         stopped = str(limit)
-    about = replace(claim.about, inputs=tried.about.inputs, all_sizes=False, trusted=())
+    about = replace(claim.about, inputs=tried.about.inputs, all_sizes=False, trusted=(), given=())
     results, notes = _results(sizes, tallies, witnesses, stopped)
     notes.append(f"Seed {settings.seed}.")
     # Only the sizes that were drawn count as asked for, so that the scope names no others.
     drawn = [result.size for result in results]
-    return conclude(about, drawn, results, time.monotonic() - started, notes)
+    return conclude(about, drawn, results, clock.now() - started, notes)
 
 
 def _results(

@@ -1,7 +1,6 @@
 """Draws inputs with Hypothesis and replays each. Runs in a child process only."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,6 +14,7 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.errors import Unsatisfiable
 from hypothesis.internal.conjecture import providers
 
+from attnproof.models import clock
 from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.function import FunctionProblem
 from attnproof.verify.claims.judge import judge
@@ -100,7 +100,7 @@ class Search:
         @hypothesis.given(st.data())
         def attempt(data: st.DataObject) -> None:
             nonlocal drawn
-            if time.monotonic() > self._stop:
+            if clock.now() > self._stop:
                 raise _Leave
             place = data.draw(st.integers(0, below - 1))
             point = data.draw(self._escaping(lambda: self._instance(place)).points)
@@ -162,16 +162,16 @@ class Search:
         instance = self._instances[place]
         if point in instance.seen:
             return instance.seen[point]
-        problem, started = instance.problem, time.monotonic()
+        problem, started = instance.problem, clock.now()
         replay = problem.replay(point) if problem.contains(point) else Replay("excluded")
         if replay.status == "holds" and replay.margin is None:
             replay = replace(replay, margin=_margin_of_goal(problem, point))
         shown = brief(problem.input_at(point)) if replay.status == "undecided" else ""
-        instance.tally.count(replay, shown, time.monotonic() - started)
+        instance.tally.count(replay, shown, clock.now() - started)
         self.send(Update(place, instance.tally))
         if replay.status == "fails":
             if self._failure is None:
-                self._stop = time.monotonic() + min(_SHRINK_SECONDS, self.work.remaining / 4)
+                self._stop = clock.now() + min(_SHRINK_SECONDS, self.work.remaining / 4)
                 self.send(Update(place, Witness(problem.input_at(point), problem.size, replay)))
             if self._failure is None or place <= self._failure[0]:
                 self._failure = place, point, replay

@@ -41,6 +41,11 @@ def _is_smooth(problem: Formula) -> bool:
     return any(_profile(call.model)[1] for call in problem.calls)
 
 
+def _rounds_to_nearest(one: float = 1.0) -> bool:
+    """The kernel's bounds assume it. The argument keeps Python from working this out beforehand."""
+    return one + 2.0**-54 == one == one - 2.0**-55 and -one + 2.0**-55 == -one
+
+
 def _costs(problem: Formula) -> tuple[float, float]:
     """Seconds to get ready, and for each input."""
     if not problem.calls or not problem.variables or not problem.points_are_everything:
@@ -49,6 +54,8 @@ def _costs(problem: Formula) -> tuple[float, float]:
         raise NotApplicableError("the inputs are not a finite set")
     if sum(v.values.stop - v.values.start for v in problem.variables if v.values) > MAX_VALUES:
         raise NotApplicableError(f"the tokens and numbers take over {MAX_VALUES:,} values in all")
+    if not _rounds_to_nearest():
+        raise NotApplicableError("a library has changed how this process rounds")
     operations = pairs = 0
     for call in problem.calls:
         length = call.model.sequence_length(len(call.tokens))

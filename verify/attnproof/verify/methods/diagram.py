@@ -6,13 +6,12 @@ for counts, remainders and the latest occurrence of a token, on which solvers ar
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 from attnproof.models.domains.symbolic import Symbolic
+from attnproof.models.recursion import deeper
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, lift
 from attnproof.verify.backends.diagram_terms import TermDiagrams
@@ -96,7 +95,7 @@ class Diagram(Method[Formula]):
         settings = work.settings
         if settings.method is None and (settings.emit_smt or settings.cross_check):
             raise NotApplicableError("it makes no solver query to save or cross-check")
-        with self._experience.timing(problem), _deep_recursion():
+        with self._experience.timing(problem), deeper(8 * MAX_VARIABLES):
             full = expand(traced(problem), _Dividing(work))
             inputs = _reading_order(problem.variables, full.goal)
             budget, most = _FIRST_BUDGET, int(settings.memory * _STEPS_PER_MB)
@@ -140,17 +139,6 @@ class Diagram(Method[Formula]):
             return Candidate(tuple(found[v.name] for v in problem.variables))
         details = {"nodes": len(terms.table.levels)}
         return Holds((SYMBOLIC_SEMANTICS, "attnproof's decision diagrams"), details=details)
-
-
-@contextmanager
-def _deep_recursion() -> Iterator[None]:
-    """Diagram operations take two Python frames for each variable, and none of the C stack."""
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(limit + 8 * MAX_VARIABLES)
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
 
 
 def _reading_order(inputs: Sequence[Variable], goal: Value) -> Sequence[Variable]:

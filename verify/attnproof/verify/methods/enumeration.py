@@ -1,9 +1,9 @@
 """Tries every input, or a few at random, on the plain executor."""
 
-import time
 from functools import partial
 from random import Random
 
+from attnproof.models import clock
 from attnproof.verify.claims.problem import Point, Problem
 from attnproof.verify.engine.method import (
     Candidate,
@@ -43,6 +43,7 @@ def _try_part(problem: Problem, count: int, start: int) -> tuple[dict[str, int],
     for index in range(start, min(start + _PART, count)):
         replay = problem.replay(point_at(problem, index))
         first.setdefault(replay.status, index)
+        first |= {"skipped": index} if replay.skipped else {}
         margins += [] if replay.margin is None else [replay.margin]
         if replay.status == "fails":
             break
@@ -64,17 +65,18 @@ class Enumeration(Method[Problem]):
 
     def decide(self, problem: Problem, work: Work) -> Finding:
         count = problem.count or 0
-        undecided, margins = None, []
+        undecided, margins, skipped = None, [], False
         task = partial(_try_part, problem, count)
         for first, margin in work.map("enumerating", task, range(0, count, _PART)):
             if "fails" in first:
                 return Candidate(point_at(problem, first["fails"]))
             undecided = first.get("undecided") if undecided is None else undecided
             margins += [] if margin is None else [margin]
+            skipped = skipped or "skipped" in first
         if undecided is not None:
             return Candidate(point_at(problem, undecided))
         trusted = ("attnproof's plain executor", "FLINT and Arb")
-        return Holds(trusted, min(margins, default=None), {"inputs": count})
+        return Holds(trusted, min(margins, default=None), {"inputs": count}, skipped=skipped)
 
 
 class Sampling(Method[Problem]):
@@ -89,9 +91,9 @@ class Sampling(Method[Problem]):
         return 1 + _SAMPLES * problem.replay_seconds
 
     def decide(self, problem: Problem, work: Work) -> Finding:
-        random, stop = Random(work.settings.seed), time.monotonic() + _SAMPLING_SECONDS
+        random, stop = Random(work.settings.seed), clock.now() + _SAMPLING_SECONDS
         tried = 0
-        while tried < _SAMPLES and (not tried or time.monotonic() < stop):
+        while tried < _SAMPLES and (not tried or clock.now() < stop):
             point, tried = problem.sample(random), tried + 1
             if problem.replay(point).status == "fails":
                 return Candidate(point)

@@ -37,6 +37,7 @@ NAME = "induction"
 _TRIALS = 8
 _MOST_SPACED = 8
 _SEARCH_SECONDS = 30
+_SHORTENING_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Outcome:
     failure: str | None = None
     values: Mapping[str, Any] | None = None
     trusted: tuple[str, ...] = (solver.TRUSTED,)
+    given: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
 
 
 def discharge(obligation: Obligation, work: Work) -> Outcome:
@@ -71,7 +74,7 @@ def discharge(obligation: Obligation, work: Work) -> Outcome:
         answer = ask(*conditions)
         if answer.status == "sat":
             values = dict.fromkeys(names, 0) | dict(answer.values)
-            shown = ", ".join(f"{name} = {to_json(values[name])}" for name in sorted(names))
+            shown = ", ".join(f"{x} = {_shown(obligation, x, values[x])}" for x in sorted(names))
             return Outcome(f"{failure} at {shown}" if shown else failure, values)
         if answer.status != "unsat":
             return Outcome(f"is undecided: {answer.reason}")
@@ -86,6 +89,11 @@ def discharge(obligation: Obligation, work: Work) -> Outcome:
     if replay.status != "holds":
         return Outcome("has hypotheses whose example did not replay")
     return Outcome()
+
+
+def _shown(obligation: Obligation, name: str, value: Any) -> object:
+    meanings = obligation.meanings.get(name, ())
+    return repr(meanings[value]) if value in range(len(meanings)) else to_json(value)
 
 
 class _Cancelling(Symbolic):
@@ -123,8 +131,8 @@ def _solve(conditions: Sequence[Value], integers: Sequence[Term], work: Work) ->
     return solver.solve(conditions, [Variable(x.payload, integer=True) for x in integers], work)
 
 
-def _rough(x: Any) -> Rational | float:
-    return x if isinstance(x, Rational) else float(x)
+def _rough(x: Any) -> Rational:
+    return x if isinstance(x, Rational) else x.nearby()
 
 
 def _spacing(integers: Sequence[Term]) -> list[Value]:
@@ -159,7 +167,8 @@ def _outcome(item: Obligation | Claim, work: Work) -> Outcome:
         return Outcome(f"fails at {to_json(verdict.witness.input)}")
     if not verdict.proved:
         return Outcome(f"is undecided: {verdict.reason}")
-    return Outcome(trusted=verdict.trusted)
+    assumed = tuple(f"in {item.name}: {text}" for text in verdict.scope.assumptions)
+    return Outcome(trusted=verdict.trusted, given=verdict.given, assumptions=assumed)
 
 
 def _outcomes(items: Sequence[Obligation | Claim], work: Work) -> list[Outcome]:
@@ -200,12 +209,20 @@ def _search(claim: Argument, reason: str, work: Work) -> Finding:
         for result in _sweep(claim.bounded, work):
             if result.witness is not None:
                 problem, point = claim.locate(result.witness.size, to_json(result.witness.input))
-                return Candidate(point, problem, certain=False)
+                return Candidate(point, problem, certain=False, shortest=True)
             passed += [result.size] if result.status == "proved" else []
     except OutOfTimeError:
         pass
     holds = f" (it holds at {describe_sizes(passed)})" if any(passed) else ""
     return Open(f"{reason}; no input was found that breaks the statement itself{holds}")
+
+
+def _shortest(claim: Argument, found: Candidate, work: Work) -> Candidate:
+    """An input of the least size that fails, unless the search stops short of this one."""
+    smaller = _search(claim, "", work.within(_SHORTENING_SECONDS))
+    if isinstance(smaller, Candidate) and len(smaller.point) <= len(found.point):
+        return smaller
+    return found
 
 
 class ByObligations(Method[ArgumentProblem]):
@@ -221,7 +238,10 @@ class ByObligations(Method[ArgumentProblem]):
         if self.name != (work.settings.method or NAME):
             raise NotApplicableError("it is only another name for induction")
         claim = problem.claim
-        items = claim.obligations()
+        try:
+            items = claim.obligations()
+        except NotApplicableError as why:
+            return _search(claim, str(why), work.within(min(_SEARCH_SECONDS, work.remaining / 2)))
         # Some time is held back to look for a counterexample in.
         turn = work.within(work.remaining * 3 / 4)
         try:
@@ -235,12 +255,19 @@ class ByObligations(Method[ArgumentProblem]):
             item, outcome = failed[0]
             reason = f"the obligation {item.name!r} {outcome.failure}"
             rebuilt = chain.from_iterable(_rebuilt(claim, *pair) for pair in failed)
-            return _failing(rebuilt, work) or _search(claim, reason, search)
+            found = _failing(rebuilt, work)
+            return (
+                _search(claim, reason, search) if found is None else _shortest(claim, found, search)
+            )
         # Obligations that a person wrote may all hold and yet miss the statement.
         trials = islice(problem.trials(Random(work.settings.seed)), _TRIALS)
-        return _failing(trials, work) or Holds(
+        if (found := _failing(trials, work)) is not None:
+            return _shortest(claim, found, work.within(min(_SEARCH_SECONDS, work.remaining / 2)))
+        return Holds(
             tuple(dict.fromkeys(text for outcome in outcomes for text in outcome.trusted)),
             details={"obligations": [item.name for item in items]},
+            given=(*claim.hand_steps, *(step for outcome in outcomes for step in outcome.given)),
+            assumptions=tuple(text for outcome in outcomes for text in outcome.assumptions),
         )
 
 

@@ -114,7 +114,8 @@ class Farkas(Method[HeadsProblem]):
                 raise InternalError(f"z3 contradicts the certificate for {heads} heads on {n} bits")
             confirmed = status == "unsat"
         return Holds(
-            (_DEGREE, _SYMMETRY, "FLINT's integer polynomials"),
+            ("FLINT's integer polynomials",),
+            given=(_DEGREE, _SYMMETRY),
             details={"confirmed_by_z3": confirmed},
             notes=("z3 confirmed the short lengths, with one inequality an input.",) * confirmed,
         )
@@ -138,7 +139,7 @@ class HeadsByZ3(Method[HeadsProblem]):
                 return _enough_heads(problem, last)
             if answer.status != "unsat":
                 return Open(answer.reason or "a polynomial exists, which alone gives no model")
-        return Holds((_DEGREE, solver.TRUSTED))
+        return Holds((solver.TRUSTED,), given=(_DEGREE,))
 
 
 class SensitivityBound(Method[OneHeadProblem]):
@@ -153,7 +154,7 @@ class SensitivityBound(Method[OneHeadProblem]):
         if not bound < problem.length:
             return Open(f"the bound is {float(bound):.6g}, not below PARITY's {problem.length}")
         details = {"length": problem.length, "bound": float(bound)}
-        return Holds((_ONE_HEAD, _MAJORITY), details=details)
+        return Holds(given=(_ONE_HEAD, _MAJORITY), details=details)
 
 
 class OneHeadByZ3(Method[OneHeadProblem]):
@@ -182,7 +183,7 @@ class OneHeadByZ3(Method[OneHeadProblem]):
                 return Candidate((subtracted, *(answer.values[v.name] for v in weights)))
             if answer.status != "unsat":
                 return Open(answer.reason)
-        return Holds((_ONE_HEAD, solver.TRUSTED), details={"length": n})
+        return Holds((solver.TRUSTED,), given=(_ONE_HEAD,), details={"length": n})
 
 
 class Elimination(Method[AgreementProblem]):

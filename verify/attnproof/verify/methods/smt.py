@@ -1,10 +1,10 @@
 """Runs the models symbolically and asks z3 for an input that breaks the claim."""
 
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 
+from attnproof.models import clock
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import TRANSCENDENTAL, Value, names_in, walk
 from attnproof.models.transformer.heads import Head
@@ -83,11 +83,11 @@ class Experience:
 
     @contextmanager
     def timing(self, problem: Formula) -> Iterator[None]:
-        started = time.monotonic()
+        started = clock.now()
         try:
             yield
         finally:
-            self._variables, self.seconds = len(problem.variables), time.monotonic() - started
+            self._variables, self.seconds = len(problem.variables), clock.now() - started
 
 
 class Smt(Method[Formula]):

@@ -69,7 +69,9 @@ def mutate(
     if form is None or not models:
         return Mutations(claim.name, None, notes=("It calls no transformer that can be changed.",))
     form = form.described(name=claim.name)
-    verdict = prove(form, size, on_progress=on_progress, **options)
+    # Mutants are tried without the audit, but the claim itself must pass it.
+    stated = form if claim.about.all_sizes else claim
+    verdict = prove(stated, size, on_progress=on_progress, **options)
     if not verdict.proved:
         return Mutations(
             claim.name, verdict, notes=("Mutants are tried only on a claim that holds.",)
@@ -93,9 +95,10 @@ def _models(claim: Claim, size: SizeRequest, settings: Settings) -> list[Transfo
     from attnproof.verify.runtime.isolation import run_isolated
 
     largest = claim.instances(size)[-1]
-    return run_isolated(
-        lambda _: models_of(claim, largest), seconds=settings.timeout, memory_mb=settings.memory
-    )
+    with claim.in_use():
+        return run_isolated(
+            lambda _: models_of(claim, largest), seconds=settings.timeout, memory_mb=settings.memory
+        )
 
 
 def _chosen(

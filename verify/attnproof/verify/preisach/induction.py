@@ -98,7 +98,8 @@ def stack_induction(rules: Rules = RULES) -> Argument:
         "After any signal the stack is well formed, and Read gives the state of every relay and "
         "of every latch.",
         inputs="all real signals, and all real thresholds alpha > beta",
-        trusted=("induction on the length of the signal", _TRANSLATION),
+        trusted=(_TRANSLATION,),
+        given=("induction on the length of the signal",),
     )
     return Argument(about, lambda: _stack_lemmas(rules), bounded=bounded)
 
@@ -136,6 +137,7 @@ def everett_induction(rules: Rules = RULES) -> Argument:
         statement="On any well-formed stack, the alternating Everett sum is the total weight of "
         "the relays that Read finds on.",
         inputs="all well-formed stacks of reals, and all finite sets of weighted relays",
-        trusted=("induction on the depth, and linearity in the weights", _TRANSLATION),
+        trusted=(_TRANSLATION,),
+        given=("induction on the depth, and linearity in the weights",),
     )
     return Argument(about, lambda: _everett_lemmas(rules), bounded=everett_sum)

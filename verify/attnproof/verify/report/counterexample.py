@@ -41,7 +41,7 @@ def within_limits(build: Callable[[], list[Block]], seconds: float, memory: floa
 
 
 def compact_stream(witness: Witness) -> list[Block]:
-    traced = Traced(witness, witness.replay.runs[0])
+    traced = Traced(witness, witness.replay.runs[witness.replay.culprit])
     for tokens in _COMPACT_TOKENS:
         table = stream_table(traced, traced.positions(tokens), _COMPACT_ROWS)
         if max(map(len, table_text(table).split("\n"))) <= _TERMINAL_WIDTH:
@@ -53,7 +53,9 @@ def evidence(witness: Witness, *, real: bool = True) -> list[Block]:
     """Gates are given values only if the claim is about `real` arithmetic."""
     from attnproof.verify.report.graphs import MOST_STEPS, model_picture
 
-    runs = witness.replay.runs[:_MOST_RUNS]
+    every, culprit = witness.replay.runs, witness.replay.culprit
+    places = sorted(range(len(every)), key=lambda k: k != culprit)[:_MOST_RUNS]
+    runs = [every[k] for k in places]
     traces = [Traced(witness, run) for run in runs]
     simulated = bool(witness.replay.circuits)
     blocks: list[Block] = [*_comparison(witness, traces), *_circuits(witness, real)]
@@ -65,7 +67,7 @@ def evidence(witness: Witness, *, real: bool = True) -> list[Block]:
             parts.append(model_picture(traced.model, traced.divergence, outcome, steps))
         own = [Row(parts), *_attention(traced, positions, 2 if simulated else _MOST_HEADS)]
         own += _hysteresis(traced)
-        title = f"Call {number + 1} of {len(witness.replay.runs)}: {traced.model.name}"
+        title = f"Call {places[number] + 1} of {len(every)}: {traced.model.name}"
         blocks += [Section(title, own)] if len(runs) > 1 else own
     return blocks
 

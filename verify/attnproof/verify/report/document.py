@@ -21,6 +21,8 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
     return {
         "claim": about.name,
         "verdict": verdict.kind,
+        "basis": verdict.basis,
+        "given": verdict.given,
         "method": verdict.method,
         "seconds": round(verdict.seconds, 4),
         "scope": asdict(verdict.scope),
@@ -43,6 +45,7 @@ def witness_json(witness: Witness) -> dict[str, Any]:
         "actual": witness.actual,
         "file": None if witness.file is None else str(witness.file),
         "size": witness.size,
+        "shortest": witness.shortest,
         "divergence": None if divergence is None else vars(divergence),
         "notes": witness.replay.notes,
     }

@@ -4,7 +4,7 @@ from attnproof.verify.engine.verdict import Verdict, describe_sizes
 from attnproof.verify.report.blocks import Table, as_cell
 from attnproof.verify.report.blocks import printable as printable
 from attnproof.verify.report.wording import brief as brief
-from attnproof.verify.report.wording import facts, heading, margin_text, seconds_text
+from attnproof.verify.report.wording import facts, heading, margin_text, outcome, seconds_text
 from attnproof.verify.runtime.settings import Settings
 
 _TRACE_SECONDS = 3.0
@@ -15,7 +15,7 @@ _MOST_MARGINS = 6
 
 def render(verdict: Verdict) -> str:
     how = ", ".join(filter(None, (verdict.method, seconds_text(verdict.seconds))))
-    lines = [f"{verdict.kind.upper()}  {heading(verdict)}  ({how})"]
+    lines = [f"{outcome(verdict).upper()}  {heading(verdict)}  ({how})"]
     rows = [(label, cell.text) for label, cell in facts(verdict)]
     rows.insert(
         len(rows) - bool(verdict.witness and verdict.witness.file), ("margin", _margins(verdict))
@@ -42,7 +42,7 @@ def _margins(verdict: Verdict) -> str:
 def render_in_full(verdict: Verdict, settings: Settings) -> str:
     """With a corner of the residual stream under a counterexample, if that is quick to get."""
     runs = () if verdict.witness is None else verdict.witness.replay.runs
-    rows = sum(len(run.tokens) * len(run.model.layers) for run in runs[:1])
+    rows = sum(len(run.tokens) * len(run.model.layers) for run in runs[-1:])
     if verdict.witness is None or not runs or rows > _MOST_TRACED:
         return render(verdict)
     from attnproof.verify.report.counterexample import compact_stream, within_limits

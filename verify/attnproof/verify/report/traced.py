@@ -30,7 +30,7 @@ class Traced:
 
     def __init__(self, witness: Witness, run: Run) -> None:
         self.witness, self.model, self.tokens = witness, run.model, run.tokens
-        first = run is witness.replay.runs[0]
+        first = run is witness.replay.runs[witness.replay.culprit]
         self.divergence = witness.replay.divergence if first else None
         self.length = self.model.sequence_length(len(run.tokens))
         depth = len(self.model.layers)

@@ -32,14 +32,16 @@ def report(
     for number, verdict in enumerate(verdicts):
         body = _body(verdict, seconds, memory, pictures, many)
         name = wording.heading(verdict) if many else _MEANINGS[verdict.kind].capitalize()
-        blocks.append(Section(name, body, verdict.kind, f"claim-{number}"))
+        blocks.append(Section(name, body, wording.outcome(verdict), f"claim-{number}"))
     return blocks
 
 
 def card(verdict: Verdict, seconds: float, memory: float) -> Section:
     """One verdict for a notebook, with its evidence folded away."""
     return Section(
-        wording.heading(verdict), _body(verdict, seconds, memory, True, True), verdict.kind
+        wording.heading(verdict),
+        _body(verdict, seconds, memory, True, True),
+        wording.outcome(verdict),
     )
 
 
@@ -76,6 +78,8 @@ def _legend(verdicts: Sequence[Verdict]) -> str:
     lines = [f"{kind.capitalize()}: {text}." for kind, text in _MEANINGS.items() if kind in kinds]
     if any(verdict.about.recorded_false for verdict in verdicts):
         lines.append("Recorded as false: the catalogue expects this statement to be refuted.")
+    if any(verdict.given for verdict in verdicts):
+        lines.append("A hand step is argued by hand or cited, and no method checked it.")
     if any(map(_is_listed, verdicts)):
         lines.append(
             "Catalogue entries are reconstructions from summaries: a verdict is about the "
@@ -108,7 +112,7 @@ def _overview(verdicts: Sequence[Verdict]) -> Section:
 def _overview_row(number: int, verdict: Verdict, paper: str) -> list[object]:
     name = wording.heading(verdict)
     return [
-        Cell(verdict.kind.upper(), verdict.kind),
+        Cell(wording.outcome(verdict).upper(), verdict.kind),
         Cell(name.removeprefix(f"{paper}/") if paper else name, link=f"claim-{number}"),
         shorten(verdict.about.statement, _LONGEST_SUMMARY, placeholder=" …"),
         wording.coverage(verdict),
@@ -129,5 +133,5 @@ def appendix(verdicts: Sequence[Verdict]) -> Table:
         source = f" ({said['source'].strip()})" if said["source"] else ""
         how = f" ({verdict.method})" if verdict.method else ""
         statement = f"{wording.heading(verdict)}.{said['claim']}{source}"
-        rows.append([statement, verdict.kind + how, " ".join(outcome) + said["note"]])
+        rows.append([statement, wording.outcome(verdict) + how, " ".join(outcome) + said["note"]])
     return Table("", ["Claim", "Verdict", "Scope or counterexample"], rows, _legend(verdicts))

@@ -75,8 +75,12 @@ def facts(verdict: Verdict) -> list[tuple[str, Cell]]:
         rows.append(("holds for" if some_proved else "tested at", Cell(scope.sizes)))
     elif verdict.kind in ("proved", "tested") or verdict.trusted:
         rows.append(("scope", Cell(scope_text(verdict))))
+        rows.append(("skipped", Cell(scope.skipped or "")))
+        rows += [("given", Cell(step)) for step in verdict.given]
         rows.append(("assuming", Cell("; ".join(scope.assumptions))))
-        rows.append(("trusted", Cell("; ".join(verdict.trusted))))
+        rows.append(
+            ("trusted", Cell("; ".join(x for x in verdict.trusted if x not in verdict.given)))
+        )
     rows.append(("reason", Cell(verdict.reason or "")))
     rows += [("note", Cell(note)) for note in verdict.notes]
     if verdict.witness is not None:
@@ -127,6 +131,13 @@ def compact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else short(value)
 
 
+def outcome(verdict: Verdict) -> str:
+    """The kind of verdict, and for a proof what it rests on."""
+    if verdict.basis == "given":
+        return f"proved, given {plural(len(verdict.given), 'hand step')}"
+    return "proved, checked by Lean" if verdict.basis == "certified" else verdict.kind
+
+
 def heading(verdict: Verdict) -> str:
     return verdict.claim + (" (recorded as false)" if verdict.about.recorded_false else "")
 
@@ -136,4 +147,6 @@ def totals(verdicts: Sequence[Verdict]) -> str:
     parts = {kind: f"{n} {kind}" for kind in KINDS for found, n in counts.items() if found == kind}
     if expected := sum(v.refuted and v.about.recorded_false for v in verdicts):
         parts["refuted"] += f" ({expected} recorded as false)"
+    if by_hand := sum(v.basis == "given" for v in verdicts):
+        parts["proved"] += f" ({by_hand} given hand steps)"
     return f"{plural(len(verdicts), 'claim')}: {', '.join(parts.values())}"

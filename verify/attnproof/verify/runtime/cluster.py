@@ -2,19 +2,18 @@
 
 import os
 import queue
-import sys
-import time
 import uuid
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
-import cloudpickle
-
+from attnproof.models import clock
 from attnproof.models.errors import InputError
 from attnproof.verify.runtime.child import Outcome
-from attnproof.verify.runtime.identity import code_digest, is_users
-from attnproof.verify.runtime.limits import ChildDiedError
+from attnproof.verify.runtime.cluster_worker import PYTHON, run_part
+from attnproof.verify.runtime.identity import code_digest
+from attnproof.verify.runtime.limits import CannotSendError, ChildDiedError
+from attnproof.verify.runtime.packing import packed
 from attnproof.verify.runtime.pool import TRIES, Pool
 
 _CONNECT_SECONDS = 10
@@ -38,14 +37,10 @@ def _client(address: str, pid: int) -> Any:
 
 
 def _packed(value: Any) -> bytes:
-    for module in list(sys.modules.values()):
-        if is_users(module) and getattr(module, "__file__", None):
-            cloudpickle.register_pickle_by_value(module)
     try:
-        packed: bytes = cloudpickle.dumps(value)
-    except Exception as error:
+        return packed(value)
+    except CannotSendError as error:
         raise InputError(f"this claim cannot be sent to a cluster: {error}") from None
-    return packed
 
 
 class ClusterPool(Pool):
@@ -68,19 +63,23 @@ class ClusterPool(Pool):
 
     @property
     def workers(self) -> int:
-        if time.monotonic() - self._counted_at >= _RECOUNT_SECONDS:
+        if clock.now() - self._counted_at >= _RECOUNT_SECONDS:
             try:
                 self._threads = sum(self._client.nthreads().values())
             except Exception as error:
                 raise ChildDiedError(f"lost the scheduler: {error}") from None
-            self._counted_at = time.monotonic()
+            self._counted_at = clock.now()
         return self._threads
 
     def submit(self, index: int) -> None:
-        from attnproof.verify.runtime.cluster_worker import run_part
-
-        limits = self._deadline - time.monotonic(), self._memory_mb
-        arguments = code_digest(), self._name, self._task, _packed(self._parts[index]), *limits
+        limits = self._deadline - clock.now(), self._memory_mb
+        arguments = (
+            (PYTHON, code_digest()),
+            self._name,
+            self._task,
+            _packed(self._parts[index]),
+            *limits,
+        )
         future = self._client.submit(
             run_part,
             *arguments,
@@ -97,7 +96,7 @@ class ClusterPool(Pool):
         except queue.Empty:
             return []
         try:
-            outcome = future.result(timeout=max(self._deadline - time.monotonic(), 0.1))
+            outcome = future.result(timeout=max(self._deadline - clock.now(), 0.1))
         except Exception as error:
             outcome = "error", ChildDiedError(f"the cluster lost a part for good: {error!r}")
         index = self._futures.pop(future)

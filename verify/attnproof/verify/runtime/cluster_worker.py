@@ -3,29 +3,32 @@
 The child stays for the next part, which saves importing libraries and loading compiled kernels.
 """
 
-import os
 import pickle
-import subprocess
 import sys
 import threading
-import time
 from collections.abc import Callable
-from multiprocessing.connection import Connection, Pipe
+from multiprocessing.connection import Connection
 
+from attnproof.models import clock
 from attnproof.models.errors import InputError
-from attnproof.verify.runtime.child import Child, Outcome, outcome_of, report, serve_until_done
+from attnproof.verify.runtime.child import Child, Outcome, outcome_of, report
 from attnproof.verify.runtime.identity import code_digest
 from attnproof.verify.runtime.isolation import watch
 from attnproof.verify.runtime.limits import ChildDiedError, LimitError
 
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _own = threading.local()  # one child for each of the worker's threads
 
 
 def run_part(
-    code: str, name: str, task: bytes, part: bytes, seconds: float, memory_mb: float
+    versions: tuple[str, str], name: str, task: bytes, part: bytes, seconds: float, memory_mb: float
 ) -> Outcome:
     from distributed import get_worker
 
+    python, code = versions
+    if python != PYTHON:  # functions travel as bytecode, which another version misreads
+        cause = f"a worker runs Python {PYTHON}, and this check {python}; use the same on both"
+        return "error", InputError(cause)
     if code != code_digest():
         return "error", InputError("a worker has another version of attnproof; install the same")
     worker = get_worker()
@@ -36,12 +39,12 @@ def run_part(
             raise ChildDiedError("cancelled")
 
     if getattr(_own, "child", None) is None:
-        _own.child, _own.name = _spawn(), None
+        _own.child, _own.name = Child.fresh(_serve), None
     child = _own.child
     try:
         child.send((None if _own.name == name else task, part))
         _own.name = name
-        outcome: Outcome = watch(child, time.monotonic() + seconds, memory_mb, 0, stop_if_cancelled)
+        outcome: Outcome = watch(child, clock.now() + seconds, memory_mb, stop_if_cancelled)
     except LimitError as error:
         child.kill()
         _own.child = None
@@ -51,15 +54,6 @@ def run_part(
     if outcome[0] == "error":
         _own.name = None
     return outcome
-
-
-def _spawn() -> Child:
-    # Forking would copy the worker's threads' locks, and workers refuse `multiprocessing`.
-    ours, theirs = Pipe()
-    command = [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), str(os.getpid())]
-    _own.process = subprocess.Popen(command, pass_fds=[theirs.fileno()])
-    theirs.close()
-    return Child(_own.process.pid, ours)
 
 
 def _serve(connection: Connection) -> None:
@@ -72,7 +66,3 @@ def _serve(connection: Connection) -> None:
 
     while True:
         report(connection, outcome_of(run, *connection.recv()))
-
-
-if __name__ == "__main__":
-    serve_until_done(_serve, Connection(int(sys.argv[1])), int(sys.argv[2]))

@@ -9,7 +9,6 @@ import hashlib
 import os
 import re
 import sys
-import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum
@@ -22,8 +21,8 @@ from typing import Any
 
 import attnproof
 from attnproof.models.terms.node import Term, walk
+from attnproof.verify.runtime.neighbourhood import is_users, is_users_code
 
-_INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "platstdlib")})
 # What code could use to reach state that its own text and its globals do not show.
 _OUTSIDE_STATE = re.compile(
     r"(open|read|load)(_\w+)?|loadtxt|genfromtxt|fromfile|eval|exec|input|globals|__import__"
@@ -32,7 +31,6 @@ _OUTSIDE_STATE = re.compile(
 _OUTSIDE_MODULES = frozenset(
     {"os", "posix", "sys", "io", "pathlib", "subprocess", "socket", "sqlite3", "time"}
 )
-_PACKAGE_FOLDERS = frozenset({"site-packages", "dist-packages"})
 _CACHED_FUNCTION = type(cache(len))
 
 
@@ -52,21 +50,6 @@ def code_digest() -> str:
     for name in sorted(files):
         digest.update(f"{name}:{hashlib.sha256(files[name].read_bytes()).hexdigest()}".encode())
     return digest.hexdigest()
-
-
-def is_users(module: ModuleType | None) -> bool:
-    """False for attnproof, the standard library and installed packages."""
-    if module is None:
-        return True
-    name, file = getattr(module, "__name__", ""), vars(module).get("__file__")
-    if name == "__main__":
-        return True
-    # A folder without __init__.py is a package with no file.
-    places = [file] if file else vars(module).get("__path__", ())
-    installed = all(
-        place.startswith(_INSTALLED) or _PACKAGE_FOLDERS & {*Path(place).parts} for place in places
-    )
-    return not installed and name.partition(".")[0] != "attnproof"
 
 
 def digest_of(*values: Any) -> str | None:
@@ -192,7 +175,7 @@ def _function_contents(function: FunctionType) -> Any:
         raise _OpaqueError from None
     own = function.__code__, function.__defaults__, function.__kwdefaults__, cells, vars(function)
     module = function.__globals__.get("__name__", "")
-    if not is_users(sys.modules.get(module)):
+    if not is_users_code(function.__globals__):
         if _OUTSIDE_STATE.fullmatch(function.__qualname__):  # whatever the user calls it
             raise _OpaqueError
         return _library(module), function.__qualname__, own

@@ -1,12 +1,10 @@
 """Runs a job in a child process that is killed at a deadline or a memory cap."""
 
-import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
-import psutil
-
+from attnproof.models import clock
 from attnproof.verify.runtime.child import Child, outcome_of, report, unwrap
 from attnproof.verify.runtime.limits import OutOfMemoryError, OutOfTimeError
 
@@ -25,17 +23,16 @@ def run_isolated(
 ) -> R:
     """Return what the job returns. What it sends on the way arrives at `on_message`.
 
-    The cap is on what the child and its descendants use beyond the caller's size at the start.
+    The cap is on what the child and its descendants use beyond its size at the start.
     """
 
     def serve(connection: Connection) -> None:
         report(connection, outcome_of(job, lambda message: connection.send(("message", message))))
 
-    deadline, baseline = time.monotonic() + seconds, psutil.Process().memory_info().rss
-    child = Child.fork(serve)
+    deadline, child = clock.now() + seconds, Child.start(serve)
     try:
         while True:
-            kind, content = watch(child, deadline, memory_mb, baseline)
+            kind, content = watch(child, deadline, memory_mb)
             if kind != "message":
                 result: R = unwrap((kind, content))
                 return result
@@ -48,16 +45,16 @@ def watch(
     child: Child,
     deadline: float,
     memory_mb: float | None,
-    baseline: int,
     check: Callable[[], None] = lambda: None,
 ) -> Any:
     """The child's next message, unless a limit is reached first or `check` raises."""
-    while (now := time.monotonic()) < deadline:
+    while (now := clock.now()) < deadline:
         if now - child.measured_at >= _POLL_SECONDS:
             child.measured_at = now
             check()
-            if memory_mb is not None and child.growth(baseline) > memory_mb * 2**20:
+            if memory_mb is not None and child.growth() > memory_mb * 2**20:
                 raise OutOfMemoryError
-        if child.connection.poll(min(_POLL_SECONDS, deadline - now)):
-            return child.receive()
+        waiting = child.connection.poll(min(_POLL_SECONDS, deadline - now))
+        if waiting and (message := child.receive()) is not None:
+            return message
     raise OutOfTimeError

@@ -15,8 +15,6 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from attnproof.models.formats.files import about_file
-
 FORMAT = "attnproof-progress/1"
 
 
@@ -24,7 +22,8 @@ class Journal:
     """The saved progress of one claim."""
 
     def __init__(self, out: Path, claim_name: str) -> None:
-        self.folder = out / "progress" / _checksum(claim_name)
+        self.folder = out.absolute() / "progress" / _checksum(claim_name)
+        self._warned = False
 
     @property
     def exists(self) -> bool:
@@ -49,10 +48,14 @@ class Journal:
                 text = json.dumps({"format": FORMAT, "part": index, "result": _encoded(result)})
                 lines.append(f"\n{_checksum(FORMAT + digest + text)} {text}")
         if lines:
-            with about_file(self.folder):
+            try:
                 self.folder.mkdir(parents=True, exist_ok=True)
                 with (self.folder / f"{digest}.jsonl").open("a") as file:
                     file.write("".join(lines))
+            except OSError as error:  # such as a full disk, which must not cost the verdict
+                if not self._warned:
+                    print(f"attnproof: warning: progress is not saved: {error}", file=sys.stderr)
+                self._warned = True
 
     def discard(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)

@@ -25,3 +25,11 @@ class WouldSplitError(LimitError):
 
 class InternalError(RuntimeError):
     """A fault in attnproof, such as two methods that disagree. It is never a verdict."""
+
+
+class CannotSendError(Exception):
+    """The work holds something that lives in this process only, such as a lock."""
+
+
+class NotApplicableError(Exception):
+    """A method's conditions fail for this problem. The text says which."""

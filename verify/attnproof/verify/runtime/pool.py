@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
@@ -31,9 +32,14 @@ class Pool(ABC):
         """Stops whatever is still running."""
 
 
+def _serve(task: Callable[[Any], Any], parts: Sequence[Any], connection: Connection) -> None:
+    while True:
+        report(connection, outcome_of(task, parts[connection.recv()]))
+
+
 class LocalPool(Pool):
     def __init__(self, task: Callable[[Any], Any], parts: Sequence[Any], jobs: int) -> None:
-        self._task, self._parts, self._jobs = task, parts, jobs
+        self._serve, self._jobs = partial(_serve, task, parts), jobs
         self._waiting: deque[int] = deque()
         self._idle: list[Child] = []
         self._busy: dict[Child, int] = {}
@@ -43,17 +49,13 @@ class LocalPool(Pool):
     def workers(self) -> int:
         return self._jobs
 
-    def _serve(self, connection: Connection) -> None:
-        while True:
-            report(connection, outcome_of(self._task, self._parts[connection.recv()]))
-
     def submit(self, index: int) -> None:
         self._waiting.append(index)
         self._dispatch()
 
     def _dispatch(self) -> None:
         while self._waiting and len(self._busy) < self._jobs:
-            child = self._idle.pop() if self._idle else Child.fork(self._serve)
+            child = self._idle.pop() if self._idle else Child.start(self._serve)
             self._busy[child] = self._waiting.popleft()
             child.send(self._busy[child])
 
@@ -63,7 +65,10 @@ class LocalPool(Pool):
         for child in [child for child in self._busy if child.connection in ready]:
             index = self._busy.pop(child)
             try:
-                done.append((index, child.receive()))
+                if (outcome := child.receive()) is None:
+                    self._busy[child] = index
+                    continue
+                done.append((index, outcome))
                 self._idle.append(child)
             except ChildDiedError as error:
                 child.kill()

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from attnproof.models.errors import InputError
 
+BASES = ("given", "decided", "certified")  # from the weakest up
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -19,11 +21,14 @@ class Settings:
     cross_check: bool = False  # put every SMT query to cvc5 as well
     out: Path | None = None
     seed: int = 0
+    require: str | None = None  # a proof on a weaker basis than this is unknown
 
     def __post_init__(self) -> None:
         for name in ("timeout", "memory", "jobs"):
             if getattr(self, name) is not None and not getattr(self, name) > 0:
                 raise InputError(f"{name} must be above 0")
+        if self.require not in (None, *BASES):
+            raise InputError(f"require is one of {list(BASES)}, not {self.require!r}")
         for name in ("emit_smt", "out"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, Path(getattr(self, name)))

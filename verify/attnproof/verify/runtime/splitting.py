@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Callable, Generator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from attnproof.models import clock
 from attnproof.verify.runtime.child import Outcome, unwrap
 from attnproof.verify.runtime.identity import digest_of
 from attnproof.verify.runtime.limits import WouldSplitError
@@ -31,10 +31,16 @@ class Split:
     """One call of `Work.map`."""
 
     def __init__(
-        self, work: Work, activity: str, task: Callable[[Any], Any], parts: Sequence[Any]
+        self,
+        work: Work,
+        activity: str,
+        task: Callable[[Any], Any],
+        parts: Sequence[Any],
+        more: bool,
     ) -> None:
         self.work, self.activity, self.task, self.parts = work, activity, task, parts
-        self._started = time.monotonic()
+        self._more = more
+        self._started = clock.now()
         self._ready: dict[int, Outcome] = {}
         self._unsaved: list[tuple[int, Any]] = []
         self._running: set[int] = set()
@@ -64,16 +70,16 @@ class Split:
 
     def _advance(self, index: int, warm_up: float) -> None:
         work, total = self.work, len(self.parts)
-        is_long = time.monotonic() - self._started >= warm_up
+        is_long = clock.now() - self._started >= warm_up
         if self._pool is None and total - index > 1 and (is_long or work.settings.scheduler):
             self._pool = self._open_pool()
         if self._pool is None:
-            work.progress(self.activity, index + len(self._ready), total)
+            work.progress(self.activity, index + len(self._ready), total, self._more)
             self._record(index, ("result", self.task(self.parts[index])))
             return
         workers = self._pool.workers
         activity = self.activity if workers else "waiting for a worker to join the cluster"
-        work.progress(activity, index + len(self._ready), total)
+        work.progress(activity, index + len(self._ready), total, self._more)
         self._submitted = max(self._submitted, index)
         end = min(total, index + _LOOKAHEAD_PER_WORKER * max(workers, 1))
         while self._submitted < end and len(self._running) < _QUEUED_PER_WORKER * max(workers, 1):

@@ -1,12 +1,12 @@
 """Measurements at several lengths, in a child process under the time and memory limits."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any, TypeVar
 
+from attnproof.models import clock
 from attnproof.verify.engine.method import NotApplicableError
 from attnproof.verify.engine.portfolio import decide
 from attnproof.verify.onelayer.agreement import AgreementProblem
@@ -52,7 +52,7 @@ def within_limits(
     show: Callable[[Progress], None],
 ) -> tuple[list[R], str | None]:
     """What was produced, and the limit that cut it short, if one did. `name` files the progress."""
-    deadline, results = time.monotonic() + settings.timeout, []
+    deadline, results = clock.now() + settings.timeout, []
     journal = None if settings.out is None else Journal(settings.out, f"sensitivity of {name}")
 
     def job(send: Callable[[Any], None]) -> None:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from attnproof.models import clock
 from attnproof.models.errors import InputError
 from attnproof.models.transformer.heads import Head
 from attnproof.models.transformer.model import Transformer
+from attnproof.models.transformer.semantics import check_tokens
 from attnproof.verify.claims.claim import SizeRequest
 from attnproof.verify.claims.conformance import Conformance
 from attnproof.verify.engine.sweep import prove
@@ -46,6 +47,7 @@ class LengthStudy:
     words: int
     bits: int | None  # None: more than a double has
     failures: Mapping[str, Failure] = field(default_factory=dict)
+    exhaustive: bool = False  # every word was tried; otherwise `bits` is only a lower bound
 
 
 @dataclass(frozen=True)
@@ -71,13 +73,17 @@ def study_precision(
     *,
     tolerance: object = 0,
     summation: Summation = "sequential",
+    words: Iterable[Sequence[Any]] = (),
     on_progress: Callable[[Progress], None] = ignore,
     **options: Any,
 ) -> Study:
-    """Half of the time may go to the proofs. The options are the fields of `Settings`."""
+    """Half of the time may go to the proofs. The options are the fields of `Settings`.
+
+    `words` are tried as well, and their lengths join those that are studied.
+    """
     from attnproof.verify.runtime.isolation import run_isolated
 
-    settings, started = Settings(**options), time.monotonic()
+    settings, started = Settings(**options), clock.now()
     claim = Conformance(model, spec, tolerance=tolerance)
     if summation not in SUMMATIONS:
         raise InputError(f"summation is one of {list(SUMMATIONS)}, not {summation!r}")
@@ -85,6 +91,8 @@ def study_precision(
         raise InputError(f"{model.name} has a relay head, and the study is for attention only")
     if size in (None, ()):
         size = [n for n in _DEFAULT_LENGTHS if _accepts(model, n)] or None
+    own = [tuple(map(claim.space.alphabet.index, check_tokens(model, [*w]))) for w in words]
+    size = sorted({*(each["length"] for each in claim.instances(size)), *map(len, own)})
     options["timeout"] = settings.timeout / 2
     verdict = prove(claim, size, on_progress=on_progress, **options)
     decided = {result.size["length"]: result for result in verdict.sizes}
@@ -96,7 +104,16 @@ def study_precision(
     def job(send: Callable[[Any], None]) -> None:
         for done, length in enumerate(lengths):
             send(Progress(f"{claim.name} length {length}", "rounding", done, len(lengths)))
-            send(_at_length(claim, length, decided.get(length), summation, settings.seed))
+            send(
+                _at_length(
+                    claim,
+                    length,
+                    decided.get(length),
+                    summation,
+                    settings.seed,
+                    [w for w in own if len(w) == length],
+                )
+            )
 
     def receive(message: LengthStudy | Progress) -> None:
         if isinstance(message, LengthStudy):
@@ -106,8 +123,9 @@ def study_precision(
 
     reason = None
     try:
-        left = started + settings.timeout - time.monotonic()
-        run_isolated(job, seconds=left, memory_mb=settings.memory, on_message=receive)
+        left = started + settings.timeout - clock.now()
+        with claim.in_use():
+            run_isolated(job, seconds=left, memory_mb=settings.memory, on_message=receive)
     except LimitError as limit:
         if len(rows) < len(lengths):
             reason = f"at length {lengths[len(rows)]}: {limit}"
@@ -121,13 +139,18 @@ def _accepts(model: Transformer, length: int) -> bool:
 
 
 def _at_length(
-    claim: Conformance, length: int, exact: SizeResult | None, summation: Summation, seed: int
+    claim: Conformance,
+    length: int,
+    exact: SizeResult | None,
+    summation: Summation,
+    seed: int,
+    own: Sequence[tuple[int, ...]],
 ) -> LengthStudy:
     from attnproof.verify.softmax.emulation import FORMATS
     from attnproof.verify.softmax.trials import Trials
 
     proof = exact if exact is not None and exact.status == "proved" else None
-    trials = Trials(claim.problem({"length": length}), proof is not None, seed)
+    trials = Trials(claim.problem({"length": length}), proof is not None, seed, own)
     failures = {
         name: Failure(length, trials.tokens(found[0]), found[1])
         for name in FORMAT_NAMES
@@ -136,4 +159,12 @@ def _at_length(
     verdict = "proved" if proof else "unknown"
     # A yes-or-no condition has no score. Its margin of 1 only says that it is right.
     margin = proof.margin if proof and claim.model.readout.kind != "accept" else None
-    return LengthStudy(length, verdict, margin, len(trials.words), trials.bits_needed(), failures)
+    return LengthStudy(
+        length,
+        verdict,
+        margin,
+        len(trials.words),
+        trials.bits_needed(),
+        failures,
+        trials.exhaustive,
+    )

@@ -25,6 +25,7 @@ def study_json(study: Study) -> dict[str, Any]:
                 "margin": row.margin if _has_margin(row) else None,
                 "mantissa_bits": row.bits,
                 "words_tried": row.words,
+                "every_word": row.exhaustive,
                 "wrong": list(row.failures),
             }
             for row in study.lengths
@@ -41,9 +42,9 @@ def _has_margin(row: LengthStudy) -> bool:
     return row.margin is not None and math.isfinite(row.margin)
 
 
-def _mark(failure: Failure | None) -> Cell:
+def _mark(failure: Failure | None, exhaustive: bool = False) -> Cell:
     if failure is None:
-        return Cell("right", "right")
+        return Cell("right", "right") if exhaustive else Cell("none found")
     return Cell("overflow" if failure.overflow else "wrong", "wrong")
 
 
@@ -55,6 +56,8 @@ def _word(tokens: list[Any]) -> str:
 
 
 def tables(study: Study) -> list[Table]:
+    if not study.lengths:
+        return []
     down = Context(prec=4, rounding=ROUND_DOWN)
     by_length = Table(
         "By length",
@@ -64,14 +67,19 @@ def tables(study: Study) -> list[Table]:
                 row.length,
                 Cell(row.verdict, row.verdict),
                 f"{down.create_decimal(row.margin or 0):g}" if _has_margin(row) else "-",
-                row.bits or "over 53",
-                row.words,
-                *(_mark(row.failures.get(name)) for name in FORMAT_NAMES),
+                "over 53"
+                if not row.bits
+                else row.bits
+                if row.exhaustive
+                else f"at least {row.bits}",
+                f"all {row.words}" if row.exhaustive else row.words,
+                *(_mark(row.failures.get(name), row.exhaustive) for name in FORMAT_NAMES),
             )
             for row in study.lengths
         ],
         "The margin is a lower bound over all words. The other columns are measured on the words "
-        f"tried: the formats with {study.summation} sums, and the bits with sums rounded once.",
+        f"tried: the formats with {study.summation} sums, and the bits with sums rounded once. "
+        "A format is right only where all words were tried.",
     )
     firsts = Table(
         "First failures",

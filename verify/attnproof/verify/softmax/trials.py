@@ -1,52 +1,46 @@
 """Looks for words of one length on which a number format gives a wrong output."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from fractions import Fraction
-from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 
+from attnproof.models.errors import InputError
 from attnproof.verify.claims.conformance import ConformanceProblem
 from attnproof.verify.softmax.emulation import Array, Emulator, Format, Summation
+from attnproof.verify.softmax.sampling import Indices, can_list, trial_words
 
-_ALL_WORDS = 512
-_RANDOM_WORDS = 64
-_MOST_RUNS = 8192
 MOST_BITS = 53
 _STEADY = 3
-
-
-def trial_words(letters: int, length: int, seed: int) -> Array:
-    """All words if they are few. Else a run of one letter before another, and random words.
-
-    With two letters, the runs give every count in every residue class of positions.
-    """
-    if letters ** min(length, 64) <= _ALL_WORDS:
-        return np.array([*product(range(letters), repeat=length)], dtype=int)
-    random = np.random.default_rng(seed)
-    pairs = np.array([*combinations(range(letters), 2)])
-    picks = np.arange(len(pairs) * (length + 1))
-    if len(picks) > _MOST_RUNS:
-        picks = np.sort(random.choice(picks, _MOST_RUNS, replace=False))
-    ends, pair = np.divmod(picks, len(pairs))
-    runs = np.where(np.arange(length) < ends[:, None], pairs[pair, 1:], pairs[pair, :1])
-    shares = random.dirichlet(np.ones(letters), _RANDOM_WORDS)
-    return np.concatenate([runs, [random.choice(letters, length, p=p) for p in shares]])
 
 
 class Trials:
     """Unless `proved`, a word counts only once it has passed a replay in exact arithmetic."""
 
-    def __init__(self, problem: ConformanceProblem, proved: bool, seed: int) -> None:
+    def __init__(
+        self, problem: ConformanceProblem, proved: bool, seed: int, own: Sequence[Indices]
+    ) -> None:
         self._problem, self._proved = problem, proved
         length = problem.size["length"]
         self._emulator = Emulator(problem.model, length)
-        self.words = trial_words(len(problem.space.alphabet), length, seed)
+        letters = len(problem.space.alphabet)
+        self.exhaustive = can_list(letters, length)
+        words = [*own, *trial_words(letters, length, seed, self._outcome)]
+        self.words = np.array([*dict.fromkeys(words)], dtype=int)
         self._wanted = [problem.expected(self.tokens(k)) for k in range(len(self.words))]
         self._suspects: list[int] = []
         self._replays: dict[int, bool] = {}
+
+    def _outcome(self, word: Indices) -> Hashable:
+        """The last output wanted. None where the word is too short for the model."""
+        try:
+            return tuple(self._problem.expected(self._problem.space.plain(word))[-1:])
+        except InputError:
+            if len(word) == self._problem.size["length"]:
+                raise
+            return None
 
     def tokens(self, k: int) -> list[Any]:
         return self._problem.space.plain(tuple(self.words[k].tolist()))

@@ -23,9 +23,8 @@ from attnproof.verify.theorems.rebuilding import from_group, from_route
 from attnproof.verify.theorems.routes import guess_routes, route_obligations
 from attnproof.verify.theorems.tokens import fan_ins
 
+GIVEN = ("induction on a gate's operands and on depth", "that sums and products ignore order")
 TRUSTED = (
-    "induction on a gate's operands and on depth",
-    "that sums and products ignore order",
     "the encoding of circuits as tokens",
     "attnproof's generator of the obligations",
     SYMBOLIC_SEMANTICS,
@@ -44,6 +43,7 @@ def simulates_every_circuit(simulator: Simulator) -> Argument:
         f"value, in every circuit of {describe_gates(simulator)}.",
         inputs="all such circuits, with any real sources, distinct whole ids and token order",
         trusted=TRUSTED,
+        given=GIVEN,
     )
     return Argument(about, partial(_obligations, simulator), bounded=SmallCircuits(simulator))
 

@@ -1,9 +1,9 @@
 """Runs a saved input against a claim as it now stands."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from attnproof.models import clock
 from attnproof.models.errors import InputError
 from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.problem import Point, Problem, Replay
@@ -35,7 +35,7 @@ def choose_claim(record: Record, claims: Sequence[Claim]) -> Claim:
 
 def rerun(record: Record, claim: Claim) -> Rerun:
     """Nothing saved is believed but the size and the input. Call this under the limits."""
-    started = time.monotonic()
+    started = clock.now()
     problem, point = _locate(record, claim)
     replay = problem.replay(point) if problem.contains(point) else Replay("excluded")
     changed, notes = _changes(record.models, subjects(replay))
@@ -52,7 +52,7 @@ def rerun(record: Record, claim: Claim) -> Rerun:
     if claim.name != record.claim:
         notes.append(f"The witness was saved for {record.claim!r}.")
     about = replace(claim.about, inputs="the saved input", all_sizes=False, trusted=())
-    verdict = conclude(about, [record.size], [result], time.monotonic() - started, notes)
+    verdict = conclude(about, [record.size], [result], clock.now() - started, notes)
     return Rerun(verdict, replay.status, changed)
 
 

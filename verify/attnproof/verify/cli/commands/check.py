@@ -3,8 +3,7 @@ import click
 from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.conformance import Conformance
 from attnproof.verify.claims.specs import SPECS
-from attnproof.verify.claims.targets import find_model
-from attnproof.verify.claims.user_code import named_in_file
+from attnproof.verify.claims.targets import find_model, specification
 from attnproof.verify.cli.deciding import deciding
 
 
@@ -16,14 +15,16 @@ from attnproof.verify.cli.deciding import deciding
     help=f"One of {', '.join(SPECS)}; or file.py::name, a function or a RASP program.",
 )
 @click.option("--tolerance", default="0", metavar="T", help="For numeric outputs, such as 1/1000.")
+@click.option(
+    "--strict-none", is_flag=True, help="None in a specification allows no output, instead of any."
+)
 @deciding
-def check(model: str, spec: str, tolerance: str) -> list[Claim]:
+def check(model: str, spec: str, tolerance: str, strict_none: bool) -> list[Claim]:
     """Prove that a model meets a specification.
 
     MODEL is a weights folder, a saved model, file.py::name or a built-in construction. Without
     --size, the lengths are all up to the model's max_len, or up to 8 if it has none.
     """
     subject = find_model(model)
-    return [
-        Conformance(subject, named_in_file(spec) if "::" in spec else spec, tolerance=tolerance)
-    ]
+    with specification(spec) as stated:
+        return [Conformance(subject, stated, tolerance=tolerance, strict_none=strict_none)]

@@ -94,10 +94,10 @@ def _find(reference: str) -> TwoStackAutomaton:
 
     built_in = {"anbncn": anbncn, "palindromes": palindromes}
     if "::" in reference:
-        found = named_in_file(reference, TwoStackAutomaton)
-        if not isinstance(found, TwoStackAutomaton):
-            raise InputError(f"{reference} is not a TwoStackAutomaton")
-        return found
+        with named_in_file(reference, TwoStackAutomaton) as found:
+            if not isinstance(found, TwoStackAutomaton):
+                raise InputError(f"{reference} is not a TwoStackAutomaton")
+            return found
     if reference[:1].isalpha() and reference not in built_in:
         raise InputError(f"{reference!r} is neither like 1RB1LB_1LA1RH nor one of {list(built_in)}")
     return built_in[reference]() if reference in built_in else TuringMachine(reference)

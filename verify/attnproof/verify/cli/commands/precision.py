@@ -3,10 +3,11 @@ from typing import Any
 
 import click
 
-from attnproof.verify.claims.targets import find_model
-from attnproof.verify.claims.user_code import named_in_file
+from attnproof.models.formats.files import read_text
+from attnproof.verify.claims.targets import find_model, specification
 from attnproof.verify.cli import deciding
 from attnproof.verify.cli.progress import ProgressPrinter
+from attnproof.verify.cli.typed_input import model_input
 from attnproof.verify.report.document import document
 from attnproof.verify.report.files import check_report_path, write_blocks
 from attnproof.verify.report.terminal import render, table_text
@@ -25,6 +26,14 @@ from attnproof.verify.softmax.presentation import blocks, study_json, tables
     show_default=True,
     help="How the formats add up over positions; exact rounds each sum once.",
 )
+@click.option("--word", "typed", multiple=True, help="Try this word too, as typed for `run`.")
+@click.option(
+    "--words",
+    "listed",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Try the words of this file too, one to a line.",
+)
 @click.option("--seed", type=click.IntRange(0), default=0, help="For the random words.")
 @deciding.size_option
 @deciding.timeout_option
@@ -35,6 +44,8 @@ from attnproof.verify.softmax.presentation import blocks, study_json, tables
 def precision(
     model: str,
     spec: str,
+    typed: tuple[str, ...],
+    listed: Path | None,
     size: tuple[str, ...],
     reports: tuple[Path, ...],
     as_json: bool,
@@ -43,8 +54,13 @@ def precision(
     """By length: the certified margin, the bits needed, and where float formats go wrong."""
     for path in reports:
         check_report_path(path)
-    subject, specification = find_model(model), named_in_file(spec) if "::" in spec else spec
-    study = study_precision(subject, specification, size, on_progress=ProgressPrinter(), **options)
+    subject = find_model(model)
+    texts = [*typed, *(() if listed is None else map(str.strip, read_text(listed).splitlines()))]
+    words = [model_input(subject, text) for text in texts if text]
+    with specification(spec) as stated:
+        study = study_precision(
+            subject, stated, size, words=words, on_progress=ProgressPrinter(), **options
+        )
     if as_json:
         click.echo(document([study_json(study)]))
     else:

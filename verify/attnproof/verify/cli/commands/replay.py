@@ -95,7 +95,9 @@ def _rerun(record: Record, command: list[str], folder: Path, settings: Settings)
 
     def job(_: object) -> Rerun:
         os.chdir(folder)
-        return rerun(record, choose_claim(record, claims_of(command)))
+        claim = choose_claim(record, claims_of(command))
+        with claim.in_use():
+            return rerun(record, claim)
 
     try:
         return run_isolated(job, seconds=settings.timeout, memory_mb=settings.memory)

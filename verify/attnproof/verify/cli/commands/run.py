@@ -48,6 +48,12 @@ _LONG_SIGNAL_BYTES = 2**20
     metavar="NAME",
     help="Pick a column of a signal file, by header or by number from 1.",
 )
+@click.option("--lines", metavar="FIRST..LAST", help="Read only these lines of a signal file.")
+@click.option(
+    "--decimal",
+    type=click.Choice(["point", "comma"]),
+    help="The decimal mark of a signal file, where its text leaves that open.",
+)
 @click.option(
     "--generate",
     "steps",
@@ -78,6 +84,8 @@ def run(
     trace: bool,
     over: str | None,
     columns: Sequence[str],
+    lines: str | None,
+    decimal: str | None,
     steps: int | None,
     output: Path | None,
     plot: Path | None,
@@ -97,8 +105,10 @@ def run(
         {"semiring": numbers.name} if numbers else {}
     )
     if isinstance(subject, Circuit):
-        if columns or output or plot or steps is not None:
-            raise InputError("--column, --generate, --output and --plot are for models")
+        if columns or lines or decimal or output or plot or steps is not None:
+            raise InputError(
+                "--column, --lines, --decimal, --generate, --output and --plot are for models"
+            )
         result = run_isolated(
             lambda _: run_circuit(
                 subject, circuit_input(subject, text, numbers), facts["arithmetic"], trace, numbers
@@ -114,7 +124,7 @@ def run(
     model = subject.round if isinstance(subject, Simulator) else subject
     if numbers is not None:
         numbers.check_attention(model)
-    signal = signal_file(model, text, columns)
+    signal = signal_file(model, text, columns, lines, decimal)
     if signal is not None and arithmetic is None:
         if signal.holds_floats:
             facts["arithmetic"] = "float"
