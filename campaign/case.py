@@ -1,6 +1,7 @@
 """One random claim, with what brute force needs in order to judge findings about it."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import product
@@ -25,6 +26,9 @@ class Case:
     inputs: Sequence[Input]
     features: Collection[str]
     oracle: Callable[[Point], Status] | None = None  # the claim again, in plain Python
+    surroundings: Callable[[], AbstractContextManager[object]] = nullcontext  # of the claim's file
+    # Runs the whole engine instead of one method, and says what is wrong with its verdict.
+    audit: Callable[[], str | None] | None = None
 
     @property
     def exhaustive(self) -> bool:

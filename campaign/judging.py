@@ -3,7 +3,6 @@
 The engine's replays and spot checks take no part, since they could hide a method's mistake.
 """
 
-import time
 import traceback
 from collections import Counter
 from collections.abc import Callable, Collection
@@ -11,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal, TypeAlias, TypeVar
 
+from attnproof.models import clock
 from attnproof.verify.claims.exact_json import to_json
 from attnproof.verify.engine.method import (
     Candidate,
@@ -95,7 +95,7 @@ def share_replays(case: Case) -> None:
 
 
 def attempt(method: Method[Any], case: Case, settings: Settings, tally: Counter[str]) -> Attempt:
-    work = _InProcess(settings, time.monotonic() + _WALL_SECONDS, "a campaign case", tally=tally)
+    work = _InProcess(settings, clock.now() + _WALL_SECONDS, "a campaign case", tally=tally)
     try:
         method.estimate(case.problem)
         return method.decide(case.problem, work)

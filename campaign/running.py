@@ -2,7 +2,6 @@
 
 import os
 import signal
-import time
 import traceback
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,7 +11,7 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any
 
-from attnproof.models import Builder, parse_slp
+from attnproof.models import Builder, clock, parse_slp
 from attnproof.verify import CircuitEquivalence, claim, words
 from attnproof.verify.backends import solver
 from attnproof.verify.backends.second_opinion import cross_check
@@ -29,6 +28,7 @@ from campaign.judging import (
     OUT_OF_TIME,
     Attempt,
     Judgement,
+    Outcome,
     Result,
     attempt,
     judge,
@@ -101,7 +101,7 @@ def _supervised(plan: Plan, batch: Sequence[int]) -> Iterator[Result]:
                     running = BRUTE_FORCE
                     pending.pop(0)
                     yield message
-                else:
+                elif message is not None:
                     running = message
         except ChildDiedError:
             death = os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
@@ -133,13 +133,18 @@ def _serve(
         family, case = family_of(plan.seed, index), make_case(plan.seed, index)
         share_replays(case)
         attempts, tally = dict[str, Attempt](), Counter[str]()
-        for method in methods_for(case, plan.methods):
-            name = label(method)
-            settings = _varied(method, index, plan.cross_check)
-            begin(name, limit * family.patience)
-            attempts[name] = ended.get((index, name)) or attempt(method, case, settings, tally)
-        begin(BRUTE_FORCE, _BRUTE_FORCE_SECONDS)
-        truth, judgements = judge(case, attempts)
+        with case.surroundings():
+            for method in methods_for(case, plan.methods):
+                name = label(method)
+                settings = _varied(method, index, plan.cross_check)
+                begin(name, limit * family.patience)
+                attempts[name] = ended.get((index, name)) or attempt(method, case, settings, tally)
+            begin(BRUTE_FORCE, _BRUTE_FORCE_SECONDS)
+            truth, judgements = judge(case, attempts)
+            if case.audit is not None:
+                fault = case.audit()
+                outcome: Outcome = "false counterexample" if fault else "refuted"
+                judgements += (Judgement("shortest witness", outcome, fault or ""),)
         features = tuple(sorted(case.features))
         return Result(index, family.name, truth, case.exhaustive, features, judgements, tally)
 
@@ -153,7 +158,7 @@ def _serve(
 
 def _cross_check_apart(text: str, status: str, work: Work) -> None:
     """In a process of its own, so that a query on which cvc5 is stuck does not cost z3's answer."""
-    deadline = time.monotonic() + _CVC5_SECONDS
+    deadline = clock.now() + _CVC5_SECONDS
     cross_check(text, status, Work(work.settings, deadline, work.label, tally=work.tally))
 
 

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 from random import Random
 
 from campaign.case import Case
-from campaign.families import equivalences, formulas, invariants, one_layer, sequences, simulators
+from campaign.families import (
+    edges,
+    equivalences,
+    formulas,
+    invariants,
+    one_layer,
+    sequences,
+    simulators,
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,12 @@ FAMILIES = (
     Family(invariants.invariants, 20, 4),
     Family(one_layer.threshold_formula, 10),
     Family(one_layer.parity_limits, 6, 3),
+    Family(edges.neighbours, 12),
+    Family(edges.live_import, 3, 10),
+    Family(edges.reloaded_model, 20),
+    Family(edges.reloaded_circuit, 30),
+    Family(edges.quantified_lemma, 10, 4),
+    Family(edges.shortest_witness, 8, 4),
 )
 
 

@@ -5,7 +5,7 @@ from fractions import Fraction
 from random import Random
 from typing import Any
 
-from attnproof.models import Builder, InputError, all_of, maximum, minimum, where
+from attnproof.models import Builder, all_of, maximum, minimum, where
 from attnproof.verify import Argument, invariant, words
 from campaign.case import Case, Input, inputs_of
 from campaign.transformers import mutant
@@ -78,8 +78,5 @@ def _of_model(random: Random) -> Argument:
     }
     changed = mutant(random, model)
     if random.random() < 0.4 and changed.heads():
-        try:
-            return invariant(_WORDS, model=replace(changed, name="mutant"), **options)(tracks)
-        except InputError:
-            pass  # this mutant is no recurrence
+        model = replace(changed, name="mutant")
     return invariant(_WORDS, model=model, **options)(tracks)
