@@ -8,7 +8,7 @@ import numpy as np
 from harness import Figure, attnproof, process, timed
 
 from attnproof.models import construction
-from attnproof.verify.methods.one_layer import binomials, certificate_fault
+from attnproof.verify.onelayer.methods import binomials, certificate_fault
 from attnproof.verify.sensitivity import sensitivity
 
 BATCH = 1 << 12

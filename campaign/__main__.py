@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from attnproof.models.formats.files import write_atomically
+from attnproof.models.files import write_atomically
 from attnproof.verify.engine.portfolio import all_methods
 from campaign.families import FAMILIES, family_of
 from campaign.judging import Result

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 from flint import arb, ctx, fmpq
 
 from attnproof.models import Readout, Transformer, UndecidedError, UndefinedError
-from attnproof.models.terms.plain import certain, evaluator, positive
-from attnproof.models.transformer import plain
-from attnproof.verify.claims.problem import Point
+from attnproof.models.replay import transformer as plain
+from attnproof.models.replay.terms import certain, evaluator, positive
+from attnproof.verify.problems.problem import Point
 from campaign.case import Status
 
 R = TypeVar("R")

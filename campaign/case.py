@@ -8,7 +8,7 @@ from itertools import product
 from random import Random
 from typing import Literal, TypeAlias
 
-from attnproof.verify.claims.problem import Point, Problem
+from attnproof.verify.problems.problem import Point, Problem
 
 # At a "tie" the claim fails for some of the top labels. "unsure" is a limit of ball arithmetic.
 Status: TypeAlias = Literal["holds", "excluded", "fails", "undefined", "tie", "unsure"]

@@ -11,17 +11,10 @@ from functools import cache
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from attnproof.models import clock
-from attnproof.verify.claims.exact_json import to_json
-from attnproof.verify.engine.method import (
-    Candidate,
-    Finding,
-    Holds,
-    Method,
-    NotApplicableError,
-    Open,
-)
+from attnproof.verify.engine.method import Candidate, Finding, Holds, Method, Open
 from attnproof.verify.engine.portfolio import all_methods
-from attnproof.verify.runtime.limits import LimitError
+from attnproof.verify.problems.exact_json import to_json
+from attnproof.verify.runtime.limits import LimitError, NotApplicableError
 from attnproof.verify.runtime.settings import Settings
 from attnproof.verify.runtime.work import Work
 from campaign.case import Case, Input, Status

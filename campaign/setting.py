@@ -12,7 +12,7 @@ from flint import fmpq
 from attnproof.models import Readout, Transformer, UndecidedError, where
 from attnproof.models.transformer.model import ReadoutKind, ReadoutPositions
 from attnproof.verify import Claim, Space, integers, reals, words
-from attnproof.verify.claims.problem import Point
+from attnproof.verify.problems.problem import Point
 from campaign.brute import Runs, answers, oracle, rough, tabulate
 from campaign.case import TINY, Case, Status
 from campaign.networks import random_network

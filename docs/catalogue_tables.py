@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from attnproof.verify import Verdict, prove
-from attnproof.verify.claims.targets import catalogue
+from attnproof.verify.cli.targets import catalogue
 from attnproof.verify.report import wording
 
 TABLE = re.compile(r"(<!-- catalogue: ([^\n]+) -->\n).*?(<!-- /catalogue -->)", re.DOTALL)

@@ -29,9 +29,9 @@ from attnproof.verify import (
     prove,
     words,
 )
-from attnproof.verify.claims.problem import Point
 from attnproof.verify.claims.quantified import QuantifiedLemma
-from attnproof.verify.claims.targets import find_claims
+from attnproof.verify.cli.targets import find_claims
+from attnproof.verify.problems.problem import Point
 from campaign.brute import agreement, answers, holds_if, worst
 from campaign.case import TINY, Case, Input, Status, inputs_of
 from campaign.circuits import mutated, random_circuit

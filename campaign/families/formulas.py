@@ -11,10 +11,10 @@ from flint import fmpq
 
 from attnproof import models as m
 from attnproof.models import UndefinedError
+from attnproof.models.replay.terms import enter
 from attnproof.models.terms import functions
-from attnproof.models.terms.plain import enter
 from attnproof.verify import claim, integers, reals
-from attnproof.verify.claims.problem import Point
+from attnproof.verify.problems.problem import Point
 from campaign.brute import holds_if, oracle, rough, tabulate
 from campaign.case import TINY, Case, Status, inputs_of
 

@@ -7,13 +7,12 @@ from attnproof.models import InputError
 from attnproof.models.constructions.one_layer import alternating_readout
 from attnproof.models.numbers import Rational
 from attnproof.verify import About, words
-from attnproof.verify.claims.problem import Problem
-from attnproof.verify.engine.method import NotApplicableError
 from attnproof.verify.onelayer.agreement import AgreementProblem
-from attnproof.verify.onelayer.limits import HeadsNeeded, OneHeadLimit
+from attnproof.verify.onelayer.lower_bounds import HeadsNeeded, OneHeadLimit
 from attnproof.verify.onelayer.polynomials import thresholds
 from attnproof.verify.onelayer.question import ask
-from attnproof.verify.runtime.limits import LimitError
+from attnproof.verify.problems.problem import Problem
+from attnproof.verify.runtime.limits import LimitError, NotApplicableError
 from campaign.case import Case, inputs_of
 from campaign.setting import Setting
 from campaign.transformers import features_of, mutant, random_model

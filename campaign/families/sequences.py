@@ -9,10 +9,10 @@ from typing import Any
 from flint import fmpq
 
 from attnproof.models import Transformer, all_of
-from attnproof.models.terms.plain import enter
+from attnproof.models.replay.terms import enter
 from attnproof.models.transformer.model import ReadoutKind
 from attnproof.verify import Conformance, ModelEquivalence, Spec, assume, claim
-from attnproof.verify.claims.problem import Point
+from attnproof.verify.problems.problem import Point
 from campaign.brute import agreement, answers, holds_if, is_above, rough, tabulate, worst
 from campaign.case import TINY, Case, Status
 from campaign.setting import Setting, looked_up, random_setting

@@ -12,9 +12,9 @@ from campaign.running import Plan, run
 from click.testing import CliRunner
 
 from attnproof.verify.backends import second_opinion
-from attnproof.verify.claims.problem import Problem
 from attnproof.verify.engine.method import Candidate, Holds, Method
 from attnproof.verify.engine.portfolio import all_methods
+from attnproof.verify.problems.problem import Problem
 
 
 @pytest.fixture

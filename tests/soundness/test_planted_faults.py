@@ -15,15 +15,16 @@ from attnproof.models.formats import slp
 from attnproof.models.weights import comparison
 from attnproof.verify import Claim
 from attnproof.verify.backends import smtlib
-from attnproof.verify.bounds import kernel, leftovers
+from attnproof.verify.bounds import close_calls as leftovers
+from attnproof.verify.bounds import kernel
 from attnproof.verify.claims import induction
 from attnproof.verify.engine.method import Holds
 from attnproof.verify.methods import enumeration, modular, quantified
 from attnproof.verify.methods.counting import classes
 from attnproof.verify.methods.counting import method as counting
-from attnproof.verify.methods.simulation import wired
 from attnproof.verify.runtime.neighbourhood import Neighbourhood
 from attnproof.verify.runtime.work import Work
+from attnproof.verify.simulators import wired
 
 FAULTS = {}
 

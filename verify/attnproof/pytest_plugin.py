@@ -61,7 +61,7 @@ def _unmarked(obj: Any, kind: type) -> tuple[Any, list[pytest.MarkDecorator]]:
 
 def _unnamed(names: dict[str, Any], kind: type) -> dict[str, Claim]:
     """Claims in lists or lost in a loop, but none that an ordinary test or a `_name` holds."""
-    from attnproof.verify.claims import bindings, registry
+    from attnproof.verify.tracing import bindings, registry
 
     kept = [x for name, x in names.items() if name.startswith("_") and not name.startswith("__")]
     tests = [x for x in names.values() if type(x) is FunctionType or isinstance(x, type)]

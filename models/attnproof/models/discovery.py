@@ -3,6 +3,7 @@
 import pkgutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 
 
@@ -29,3 +30,10 @@ def submodules(package: str) -> Iterator[ModuleType]:
     """Every module directly inside a package, in the order of their names."""
     for found in pkgutil.iter_modules(import_module(package).__path__):
         yield import_module(f"{package}.{found.name}")
+
+
+def in_each_package(parent: str, name: str) -> Iterator[ModuleType]:
+    """The module of this name in every package under `parent` that has one."""
+    for folder in import_module(parent).__path__:
+        for file in sorted(Path(folder).glob(f"*/{name}.py")):
+            yield import_module(f"{parent}.{file.parent.name}.{name}")

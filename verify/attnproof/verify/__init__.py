@@ -2,8 +2,7 @@
 
 from attnproof.verify.claims.argument import Argument, Obligation
 from attnproof.verify.claims.circuit_equivalence import CircuitEquivalence
-from attnproof.verify.claims.circuit_space import circuits
-from attnproof.verify.claims.claim import About, Claim, Note, claims_in
+from attnproof.verify.claims.claim import Claim, Note, claims_in
 from attnproof.verify.claims.compilation import Compilation
 from attnproof.verify.claims.conformance import Conformance
 from attnproof.verify.claims.equivalence import ModelEquivalence
@@ -11,15 +10,17 @@ from attnproof.verify.claims.function import assume, claim
 from attnproof.verify.claims.induction import induction, invariant
 from attnproof.verify.claims.modular import ModularEquivalence
 from attnproof.verify.claims.requirements import Requirement, requires
-from attnproof.verify.claims.simulation import Simulation
-from attnproof.verify.claims.spaces import Space, integers, length_of, reals, words
 from attnproof.verify.claims.specs import Spec
 from attnproof.verify.engine.sweep import prove
 from attnproof.verify.engine.verdict import Verdict, Witness
 from attnproof.verify.fuzzing.run import fuzz
 from attnproof.verify.mutation import mutants, mutate
+from attnproof.verify.problems.about import About
+from attnproof.verify.problems.spaces import Space, integers, length_of, reals, words
 from attnproof.verify.report.files import write_report
-from attnproof.verify.theorems.simulators import simulates_every_circuit
+from attnproof.verify.simulators.circuit_space import circuits
+from attnproof.verify.simulators.every_circuit import simulates_every_circuit
+from attnproof.verify.simulators.one_circuit import Simulation
 
 __all__ = [
     "About",

@@ -8,7 +8,7 @@ from flint import fmpq
 
 from attnproof.models.circuits.circuit import Circuit
 from attnproof.models.errors import UndecidedError
-from attnproof.models.terms.plain import ONE, ZERO, enter, leave
+from attnproof.models.replay.terms import ONE, ZERO, enter, leave
 
 MAX_BITS = 1_000_000
 

@@ -6,10 +6,10 @@ from attnproof.models.circuits.circuit import MAX_WIRES, Circuit
 from attnproof.models.compiler.gates import Gates, is_uniform, too_large
 from attnproof.models.domains.symbolic import Exact
 from attnproof.models.errors import InputError, UndefinedError
+from attnproof.models.run.semantics import Stream, add_positions, embed, read_out, run_layer
 from attnproof.models.terms.node import Value
 from attnproof.models.transformer.heads import Head
 from attnproof.models.transformer.model import Readout, Transformer
-from attnproof.models.transformer.semantics import Stream, add_positions, embed, read_out, run_layer
 
 
 def compile_model(model: Transformer, length: int) -> Circuit:

@@ -2,89 +2,29 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TypeVar
 
-from attnproof.models.numbers import Rational, ratio
-from attnproof.models.terms.node import Op
 from attnproof.models.terms.program import Program
-
-if TYPE_CHECKING:
-    from attnproof.models.transformer.heads import Head, Pooling, RelayHead
+from attnproof.models.terms.scalars import Scalars
+from attnproof.models.transformer.heads import Head, Pooling, RelayHead
 
 V = TypeVar("V")
 
 
-class Domain(ABC, Generic[V]):
-    """Numbers and conditions of one kind.
+class Domain(Scalars[V]):
+    """Scalars, and the steps of a plan on lists of them.
 
-    The scalar operations mirror `Op`. The coarse ones (`map`, `attend`, `pool`, `scan`) see a
-    whole sequence, so a domain can override them to use structure that scalars have lost.
+    `map`, `attend`, `pool` and `scan` see a whole sequence, so a domain can override them to use
+    structure that scalars have lost.
     """
 
-    @abstractmethod
-    def constant(self, value: Rational) -> V: ...
-    @abstractmethod
-    def truth(self, value: bool) -> V: ...
-    @abstractmethod
-    def linear(
-        self, constant: Rational, coefficients: Sequence[Rational], xs: Sequence[V]
-    ) -> V: ...
-    @abstractmethod
-    def product(self, xs: Sequence[V]) -> V: ...
-    @abstractmethod
-    def mod(self, x: V, modulus: Rational) -> V: ...
-    @abstractmethod
-    def reciprocal(self, x: V) -> V: ...
-    @abstractmethod
-    def function(self, op: Op, x: V) -> V:
-        """EXP, LOG, SQRT, ERF, SIN or COS."""
-
-    @abstractmethod
-    def pi(self) -> V: ...
-    @abstractmethod
-    def choose(self, condition: V, then: V, otherwise: V) -> V: ...
-    @abstractmethod
-    def is_zero(self, x: V) -> V: ...
-    @abstractmethod
-    def positive(self, x: V) -> V: ...
-    @abstractmethod
-    def negate(self, condition: V) -> V: ...
-    @abstractmethod
-    def conjoin(self, conditions: Sequence[V]) -> V: ...
     @abstractmethod
     def pool(
         self, pooling: Pooling, scores: Sequence[V], columns: Sequence[Sequence[V]]
     ) -> list[V]:
         """One pooled value for each column, from at least one score."""
-
-    def total(self, xs: Sequence[V]) -> V:
-        return self.linear(0, (1,) * len(xs), xs)
-
-    def subtract(self, a: V, b: V) -> V:
-        return self.linear(0, (1, -1), (a, b))
-
-    def indicator(self, condition: V) -> V:
-        return self.choose(condition, self.constant(1), self.constant(0))
-
-    def sign(self, x: V) -> V:
-        above, below = self.positive(x), self.positive(self.linear(0, (-1,), (x,)))
-        return self.subtract(self.indicator(above), self.indicator(below))
-
-    def relu(self, x: V) -> V:
-        return self.choose(self.positive(x), x, self.constant(0))
-
-    def inv_rms(self, xs: Sequence[V], eps: Rational) -> V:
-        squares = [self.product((x, x)) for x in xs]
-        mean = self.linear(eps, (ratio(1, len(xs)),) * len(xs), squares)
-        return self.reciprocal(self.function(Op.SQRT, mean))
-
-    def disjoin(self, conditions: Sequence[V]) -> V:
-        return self.negate(self.conjoin([self.negate(condition) for condition in conditions]))
-
-    def iff(self, a: V, b: V) -> V:
-        return self.disjoin([self.conjoin([a, b]), self.negate(self.disjoin([a, b]))])
 
     def map(
         self, program: Program, stream: Mapping[str, Sequence[V]], length: int
@@ -113,8 +53,28 @@ class Domain(ABC, Generic[V]):
         visible = head.mask.visible(i, length)
         if not visible:
             return [self.constant(0)] * len(values)
-        scores = head.scores(self, i, visible, queries, keys)
+        scores = self.scores(head, i, visible, queries, keys)
         return self.pool(head.pooling, scores, [[column[j] for j in visible] for column in values])
+
+    def scores(
+        self,
+        head: Head,
+        i: int,
+        visible: Sequence[int],
+        queries: Sequence[Sequence[V]],
+        keys: Sequence[Sequence[V]],
+    ) -> list[V]:
+        """The score that position i gives each visible key, from columns of queries and keys."""
+        columns: dict[str, list[V]] = {}
+        for name in head.score_program.inputs:
+            side, k = head.slots[name]
+            if side == "query":
+                columns[name] = [queries[k][i]] * len(visible)
+            elif side == "key":
+                columns[name] = [keys[k][j] for j in visible]
+            else:
+                columns[name] = [self.constant(j - i) for j in visible]
+        return self.map(head.score_program, columns, len(visible))[0]
 
     def scan(self, head: RelayHead, signals: Sequence[Sequence[V]]) -> list[V]:
         """The weighted sum of the relays at every position, given a column for each signal."""

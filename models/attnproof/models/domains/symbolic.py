@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from attnproof.models.domains.base import Domain
 from attnproof.models.errors import UndefinedError
-from attnproof.models.numbers import Rational, ratio
+from attnproof.models.numbers import ratio
 from attnproof.models.terms import algebra
-from attnproof.models.terms.node import Op, Term, Value, flag, variable, walk
-from attnproof.models.terms.program import Program
+from attnproof.models.terms.node import Term, Value
+from attnproof.models.terms.substitution import Terms
 
 if TYPE_CHECKING:
     from attnproof.models.transformer.heads import Head, Pooling
@@ -18,67 +18,9 @@ if TYPE_CHECKING:
 # With more symbolic scores than this, a running maximum replaces comparing every pair.
 _MOST_PAIRWISE = 6
 
-_FUNCTIONS = {
-    Op.EXP: algebra.exp,
-    Op.LOG: algebra.log,
-    Op.SQRT: algebra.sqrt,
-    Op.ERF: algebra.erf,
-    Op.SIN: algebra.sin,
-    Op.COS: algebra.cos,
-}
 
-
-class Symbolic(Domain[Value]):
-    """Results mean something only where `defined` holds: a proof must establish it."""
-
-    def __init__(self) -> None:
-        self.guards: list[Value] = []
-
-    @property
-    def defined(self) -> Value:
-        return algebra.conjoin(self.guards)
-
-    def require(self, condition: Value, fault: str) -> None:
-        if condition is not True:
-            self.guards.append(condition)
-
-    linear = staticmethod(algebra.linear)
-    product = staticmethod(algebra.product)
-    sign = staticmethod(algebra.sign)
-    relu = staticmethod(algebra.relu)
-    mod = staticmethod(algebra.mod)
-    pi = staticmethod(algebra.pi)
-    indicator = staticmethod(algebra.indicator)
-    choose = staticmethod(algebra.choose)
-    is_zero = staticmethod(algebra.is_zero)
-    positive = staticmethod(algebra.positive)
-    negate = staticmethod(algebra.negate)
-    conjoin = staticmethod(algebra.conjoin)
-    iff = staticmethod(algebra.iff)
-
-    def constant(self, value: Rational) -> Value:
-        return value
-
-    def truth(self, value: bool) -> Value:
-        return value
-
-    def reciprocal(self, x: Value) -> Value:
-        self.require(algebra.negate(algebra.is_zero(x)), "division by zero")
-        return algebra.reciprocal(x)
-
-    def function(self, op: Op, x: Value) -> Value:
-        if op is Op.LOG:
-            self.require(algebra.positive(x), "logarithm of a number that is not positive")
-        elif op is Op.SQRT:
-            self.require(algebra.at_most(0, x), "square root of a negative number")
-        return _FUNCTIONS[op](x)
-
-    def inv_rms(self, xs: Sequence[Value], eps: Rational) -> Value:
-        if eps <= 0:
-            self.require(
-                algebra.positive(algebra.mean_square(xs, eps)), "layer norm divides 0 by 0"
-            )
-        return algebra.inv_rms(xs, eps)
+class Symbolic(Terms, Domain[Value]):
+    """Terms, with attention."""
 
     def pool(
         self, pooling: Pooling, scores: Sequence[Value], columns: Sequence[Sequence[Value]]
@@ -131,19 +73,6 @@ class Exact(Symbolic):
         if condition is False:
             raise UndefinedError(fault)
         super().require(condition, fault)
-
-
-def substitute(
-    roots: Iterable[Value], values: Mapping[str, Value], domain: Symbolic | None = None
-) -> list[Value]:
-    """Replace variables all at once. Pass a domain to collect the conditions for definedness."""
-    program = Program(roots)
-    flags = {term.payload for term in walk(program.roots) if term.op is Op.FLAG}
-    arguments = [
-        values[name] if name in values else (flag if name in flags else variable)(name)
-        for name in program.inputs
-    ]
-    return program.call(domain or Symbolic(), arguments)
 
 
 def _share_by_cases(x: Value, count: Value, most: int) -> Value:

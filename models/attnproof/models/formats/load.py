@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from attnproof.models.circuits.circuit import Circuit
 from attnproof.models.errors import InputError
-from attnproof.models.formats.files import (
+from attnproof.models.files import (
     about_file,
     read_bytes,
     read_json,

@@ -12,7 +12,7 @@ import msgspec
 
 from attnproof.models.circuits.circuit import Circuit
 from attnproof.models.errors import InputError
-from attnproof.models.formats.files import write_atomically
+from attnproof.models.files import write_atomically
 from attnproof.models.formats.term_table import Row, read_terms, write_terms
 from attnproof.models.numbers import format_number, parse_number
 from attnproof.models.terms.letters import Token

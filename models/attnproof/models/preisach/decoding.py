@@ -11,13 +11,13 @@ from flint import ctx, fmpq
 from attnproof.models.errors import InputError
 from attnproof.models.preisach.ramps import folded_evaluator
 from attnproof.models.preisach.streaming import ExactStream
+from attnproof.models.replay.outputs import certified_outputs, output_of
+from attnproof.models.replay.terms import enter, evaluator
+from attnproof.models.run.semantics import check_tokens
 from attnproof.models.terms.letters import Letter
 from attnproof.models.terms.node import Term, names_in
-from attnproof.models.terms.plain import enter, evaluator
 from attnproof.models.transformer.heads import RelayHead
 from attnproof.models.transformer.model import LENGTH, POSITION, Stage, Transformer
-from attnproof.models.transformer.outputs import certified_outputs, output_of
-from attnproof.models.transformer.semantics import check_tokens
 
 PRECISION = 256  # bits of a ball, where a value is irrational
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational, ratio
+from attnproof.models.replay.terms import ZERO, enter, evaluator
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, lift
-from attnproof.models.terms.plain import ZERO, enter, evaluator
 
 _FEWEST_FOLDED = 8
 

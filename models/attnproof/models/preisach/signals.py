@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from attnproof.models.errors import InputError
-from attnproof.models.formats.files import about_file
+from attnproof.models.files import about_file
 from attnproof.models.numbers import ratio
 from attnproof.models.preisach.signal_text import TextSignal, column_called
 from attnproof.models.preisach.streaming import as_doubles

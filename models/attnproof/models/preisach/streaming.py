@@ -17,7 +17,7 @@ from attnproof.models.numbers import Rational, exact, ratio
 from attnproof.models.preisach.everett import EverettTable
 from attnproof.models.preisach.rules import RULES
 from attnproof.models.preisach.stack import ExtremumStack
-from attnproof.models.terms.plain import enter
+from attnproof.models.replay.terms import enter
 from attnproof.models.transformer.heads import Relay, RelayHead
 
 Doubles = NDArray[np.float64]

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from attnproof.models.terms.node import Op, Value, lift, walk
-
-if TYPE_CHECKING:
-    from attnproof.models.domains.base import Domain
+from attnproof.models.terms.scalars import Scalars
 
 V = TypeVar("V")
 
@@ -35,10 +33,10 @@ class Program:
         )
         self.outputs = tuple(register[id(root)] for root in self.roots)
 
-    def run(self, domain: Domain[V], values: Mapping[str, V]) -> list[V]:
+    def run(self, domain: Scalars[V], values: Mapping[str, V]) -> list[V]:
         return self.call(domain, [values[name] for name in self.inputs])
 
-    def call(self, domain: Domain[V], arguments: Sequence[V]) -> list[V]:
+    def call(self, domain: Scalars[V], arguments: Sequence[V]) -> list[V]:
         """Run on one argument for each of `inputs`."""
         registers = list(arguments)
         for op, payload, args in self.steps:
@@ -46,13 +44,13 @@ class Program:
         return [registers[place] for place in self.outputs]
 
 
-def apply_op(domain: Domain[V], op: Op, payload: Any, args: list[V]) -> V:
+def apply_op(domain: Scalars[V], op: Op, payload: Any, args: list[V]) -> V:
     """One node that is not a variable, on the values of its operands."""
     result: V = _APPLY[op](domain, payload, args)
     return result
 
 
-_APPLY: dict[Op, Callable[[Domain[Any], Any, list[Any]], Any]] = {
+_APPLY: dict[Op, Callable[[Scalars[Any], Any, list[Any]], Any]] = {
     Op.CONST: lambda d, p, xs: d.constant(p),
     Op.LINEAR: lambda d, p, xs: d.linear(p[0], p[1], xs),
     Op.PRODUCT: lambda d, p, xs: d.product(xs),

@@ -7,8 +7,8 @@ the position and the length alone, in the embedding, count as position encodings
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
-from attnproof.models.circuits.simulator import Simulator
 from attnproof.models.errors import InputError
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, names_in, walk
@@ -76,9 +76,17 @@ def _some(places: tuple[str, ...]) -> str:
     return ", ".join(places[:3]) + more
 
 
-def audit(model: Transformer | Simulator) -> Audit:
+@runtime_checkable
+class Repeated(Protocol):
+    """Layers that run again and again, as those of a circuit simulator do."""
+
+    @property
+    def round(self) -> Transformer: ...
+
+
+def audit(model: Transformer | Repeated) -> Audit:
     """A simulator is audited as one round."""
-    if isinstance(model, Simulator):
+    if isinstance(model, Repeated):
         model = model.round
     if not isinstance(model, Transformer):
         raise InputError(f"only a transformer can be audited, not {model!r}")

@@ -7,18 +7,15 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from numbers import Integral
-from typing import Literal, TypeAlias, TypeVar, get_args
+from typing import Literal, TypeAlias, get_args
 
-from attnproof.models.domains.base import Domain
-from attnproof.models.domains.symbolic import substitute
 from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational
 from attnproof.models.terms import functions
 from attnproof.models.terms.node import Op, Term, lift, names_in, node, ops_in, variable, walk
 from attnproof.models.terms.program import Program
+from attnproof.models.terms.substitution import substitute
 from attnproof.models.transformer.frozen import read_only, settle
-
-V = TypeVar("V")
 
 Pooling: TypeAlias = Literal["average", "leftmost", "rightmost", "product", "softmax"]
 
@@ -100,7 +97,7 @@ class Head:
             raise InputError(f"pooling is one of {list(get_args(Pooling))}, not {self.pooling!r}")
         if self.mask.hidden_last < 0:
             raise InputError("a mask cannot hide a negative number of positions")
-        foreign = set(self.score_program.inputs) - self._slots.keys()
+        foreign = set(self.score_program.inputs) - self.slots.keys()
         if self.score.is_bool or foreign or Op.FLAG in ops_in([self.score]):
             raise InputError(f"the score of head {self.name!r} must be a number over its own slots")
 
@@ -121,30 +118,10 @@ class Head:
         return Program([self.score])
 
     @cached_property
-    def _slots(self) -> dict[str, tuple[str, int]]:
+    def slots(self) -> dict[str, tuple[str, int]]:
         slots = {query_slot(k).payload: ("query", k) for k in range(len(self.query))}
         slots |= {key_slot(k).payload: ("key", k) for k in range(len(self.key))}
         return slots | {OFFSET.payload: ("offset", 0)}
-
-    def scores(
-        self,
-        domain: Domain[V],
-        i: int,
-        visible: Sequence[int],
-        queries: Sequence[Sequence[V]],
-        keys: Sequence[Sequence[V]],
-    ) -> list[V]:
-        """The score that position i gives each visible key, from columns of queries and keys."""
-        columns: dict[str, list[V]] = {}
-        for name in self.score_program.inputs:
-            side, k = self._slots[name]
-            if side == "query":
-                columns[name] = [queries[k][i]] * len(visible)
-            elif side == "key":
-                columns[name] = [keys[k][j] for j in visible]
-            else:
-                columns[name] = [domain.constant(j - i) for j in visible]
-        return domain.map(self.score_program, columns, len(visible))[0]
 
 
 def dot_product_head(

@@ -138,13 +138,13 @@ class Transformer:
         _check_readout(self.readout, channels)
 
     def __call__(self, tokens: Iterable[object]) -> Any:
-        from attnproof.models.transformer.calls import call_output
+        from attnproof.models.run.calls import call_output
 
         return call_output(self, tokens)
 
     def scores(self, tokens: Iterable[object]) -> Any:
         """The read-out's terms before they are thresholded or compared, to state margins with."""
-        from attnproof.models.transformer.calls import call_scores
+        from attnproof.models.run.calls import call_scores
 
         return call_scores(self, tokens)
 

@@ -15,7 +15,7 @@ import safetensors.numpy
 from numpy.lib import format as npy
 
 from attnproof.models.errors import InputError
-from attnproof.models.formats.files import about_file, read_bytes
+from attnproof.models.files import about_file, read_bytes
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 

@@ -14,12 +14,12 @@ import numpy as np
 
 from attnproof.models.domains.floats import Floats
 from attnproof.models.errors import InputError
+from attnproof.models.run.semantics import execute
 from attnproof.models.terms.letters import Token
 from attnproof.models.transformer.model import Transformer
-from attnproof.models.transformer.semantics import execute
 from attnproof.models.weights.archives import Array
+from attnproof.models.weights.float_pass import rounded_scores, token_ids
 from attnproof.models.weights.network import Network
-from attnproof.models.weights.rounded import rounded_scores, token_ids
 
 LONGEST_COMPARED = 2048
 _RANDOM_WORDS = 16

@@ -10,10 +10,11 @@ from typing import Literal, cast
 from msgspec.structs import replace
 
 from attnproof.models.errors import InputError
-from attnproof.models.formats.files import about_file, read_json, write_atomically
+from attnproof.models.files import about_file, read_json, write_atomically
 from attnproof.models.transformer.frozen import settle
 from attnproof.models.transformer.model import Transformer
 from attnproof.models.weights.archives import PICKLE_ADVICE, Array, packed, read_arrays
+from attnproof.models.weights.array_roles import arrange
 from attnproof.models.weights.comparison import Comparison, Original
 from attnproof.models.weights.description import (
     WITH_COMPARISON,
@@ -21,7 +22,6 @@ from attnproof.models.weights.description import (
     description_text,
     parse_description,
 )
-from attnproof.models.weights.families import arrange
 from attnproof.models.weights.lowering import lower
 from attnproof.models.weights.network import Network
 

@@ -12,7 +12,7 @@ from attnproof.models.numbers import Rational, bits, ratio
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, lift
 from attnproof.verify.backends.diagrams import Diagrams, Finish, Node, itself, remainder
-from attnproof.verify.engine.method import NotApplicableError
+from attnproof.verify.runtime.limits import NotApplicableError
 
 _MOST_BITS = 1 << 16
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from attnproof.models.numbers import Rational, format_number, ratio
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import TRANSCENDENTAL, Op, Term, Value, lift, walk
-from attnproof.verify.claims.problem import Variable
-from attnproof.verify.engine.method import NotApplicableError
+from attnproof.verify.problems.problem import Variable
+from attnproof.verify.runtime.limits import NotApplicableError
 
 # A variable with this few values is spelled with Booleans, which solvers branch on better.
 _MOST_CASES = 32

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from attnproof.models.formats.files import write_atomically
+from attnproof.models.files import write_atomically
 from attnproof.models.numbers import parse_number
 from attnproof.models.terms.node import Value
 from attnproof.verify.backends.second_opinion import cross_check
 from attnproof.verify.backends.smtlib import Script, write_script
-from attnproof.verify.claims.problem import Variable
+from attnproof.verify.problems.problem import Variable
 from attnproof.verify.runtime.limits import (
     ChildDiedError,
     InternalError,
@@ -96,7 +96,7 @@ def _exact(value: Any) -> Any:
     if z3.is_bool(value):
         return z3.is_true(value)
     if z3.is_algebraic_value(value):
-        from attnproof.models.algebraic import MAX_DEGREE, real_root
+        from attnproof.models.replay.algebraic import MAX_DEGREE, real_root
 
         coefficients = [_exact(c) for c in value.poly()]
         if len(coefficients) <= MAX_DEGREE:

@@ -7,7 +7,7 @@ the read-out looks at them. That is tighter on boxes, and dearer by up to the al
 
 from collections.abc import Sequence
 
-from attnproof.models.transformer import semantics
+from attnproof.models.run import semantics
 from attnproof.models.transformer.heads import Head
 from attnproof.models.transformer.model import Transformer
 from attnproof.verify.bounds.domain import Intervals
@@ -74,7 +74,7 @@ def _attend(
         visible = head.mask.visible(i, length)
         if not visible:
             return [0] * len(merged)
-        options = [head.scores(domain, i, visible, queries[token], own) for own in keys]
+        options = [domain.scores(head, i, visible, queries[token], own) for own in keys]
         scores = [
             xs[token] if j == i else domain.select(tests[j], xs)
             for j, xs in zip(visible, zip(*options, strict=True), strict=True)

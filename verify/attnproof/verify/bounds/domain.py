@@ -14,11 +14,11 @@ from flint import arb, ctx
 
 from attnproof.models.domains.base import Domain
 from attnproof.models.numbers import Rational, ratio, tidy
+from attnproof.models.replay.terms import enter
 from attnproof.models.terms.node import Op
-from attnproof.models.terms.plain import enter
 from attnproof.verify.bounds import kernel
 from attnproof.verify.bounds.graph import Bound, Graph, Node, enclose, limits
-from attnproof.verify.engine.method import NotApplicableError
+from attnproof.verify.runtime.limits import NotApplicableError
 
 if TYPE_CHECKING:
     from attnproof.models.transformer.heads import Pooling

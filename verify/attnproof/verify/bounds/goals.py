@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from attnproof.models.numbers import Rational
+from attnproof.models.run.calls import Call
 from attnproof.models.terms import algebra, functions
 from attnproof.models.terms.letters import Letter, Token
 from attnproof.models.terms.node import Term, Value, walk
-from attnproof.models.transformer.calls import Call
 from attnproof.models.transformer.model import Readout
 from attnproof.verify.bounds.domain import Intervals
 from attnproof.verify.bounds.graph import Bound, limits
@@ -21,8 +21,8 @@ from attnproof.verify.bounds.kernel import Flags
 from attnproof.verify.bounds.tape import Bounds, Slice, Tape
 from attnproof.verify.bounds.unroll import Unrolling
 from attnproof.verify.claims.conformance import ConformanceProblem
-from attnproof.verify.claims.formula import Formula
-from attnproof.verify.claims.wanted import NO_OUTPUT
+from attnproof.verify.problems.formula import Formula
+from attnproof.verify.problems.margins import NO_OUTPUT
 
 _NO_MARGIN = 2**200
 _MAX_CASES = 1024

@@ -16,7 +16,7 @@ import numpy as np
 from attnproof.models.numbers import Rational, ratio
 from attnproof.verify.bounds import kernel
 from attnproof.verify.bounds.kernel import HUGE, TINY, Floats
-from attnproof.verify.engine.method import NotApplicableError
+from attnproof.verify.runtime.limits import NotApplicableError
 
 MAX_NODES = 1_000_000
 _MAX_PAIR_ENTRIES = 1024

@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 
 from attnproof.models.numbers import Rational
+from attnproof.verify.bounds.close_calls import Leftovers
 from attnproof.verify.bounds.goals import Goals, Judged, first_lane, goals_of, judged
 from attnproof.verify.bounds.graph import enclose
 from attnproof.verify.bounds.kernel import Floats, Ints
-from attnproof.verify.bounds.leftovers import Leftovers
 from attnproof.verify.bounds.tape import points_from
 from attnproof.verify.bounds.unroll import ScoreBounds
 from attnproof.verify.claims.conformance import ConformanceProblem
-from attnproof.verify.claims.formula import Formula
-from attnproof.verify.claims.wanted import NO_OUTPUT
 from attnproof.verify.engine.method import Finding
+from attnproof.verify.problems.formula import Formula
+from attnproof.verify.problems.margins import NO_OUTPUT
 from attnproof.verify.runtime.work import Work
 
 _BATCH = 4096

@@ -17,11 +17,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from attnproof.verify.bounds.by_token import steps_by_token
+from attnproof.verify.bounds.close_calls import Leftovers
 from attnproof.verify.bounds.goals import Goals, first_lane, goals_of, judged
 from attnproof.verify.bounds.kernel import Flags, Floats, Ints
-from attnproof.verify.bounds.leftovers import Leftovers
-from attnproof.verify.claims.formula import Formula
-from attnproof.verify.engine.method import Finding, NotApplicableError, Open
+from attnproof.verify.engine.method import Finding, Open
+from attnproof.verify.problems.formula import Formula
+from attnproof.verify.runtime.limits import NotApplicableError
 from attnproof.verify.runtime.work import Work
 
 _EFFORT_A_PART = 10**9  # effort is counted in kernel operations

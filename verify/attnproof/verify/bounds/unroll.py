@@ -5,19 +5,19 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from attnproof.models.errors import InputError
+from attnproof.models.run import semantics
+from attnproof.models.run.calls import Call, record
 from attnproof.models.terms.letters import Letter
 from attnproof.models.terms.node import Value
 from attnproof.models.terms.program import Program
-from attnproof.models.transformer import semantics
-from attnproof.models.transformer.calls import Call, record
 from attnproof.models.transformer.model import Transformer
 from attnproof.verify.bounds.by_token import execute_by_token
 from attnproof.verify.bounds.domain import Intervals
 from attnproof.verify.bounds.graph import Bound, Graph, enclose
 from attnproof.verify.bounds.kernel import Floats, Ints
 from attnproof.verify.bounds.tape import Tape, points_from
-from attnproof.verify.claims.problem import Variable
-from attnproof.verify.claims.spaces import Words
+from attnproof.verify.problems.problem import Variable
+from attnproof.verify.problems.spaces import Words
 
 
 class Unrolling:

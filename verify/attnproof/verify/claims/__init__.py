@@ -1,1 +1,1 @@
-"""Claims, and the problem that a claim poses at each size."""
+"""One file for each kind of claim, and the specifications that they take."""

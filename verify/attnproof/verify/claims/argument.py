@@ -14,11 +14,12 @@ from attnproof.models.errors import InputError
 from attnproof.models.terms.functions import all_of
 from attnproof.models.terms.node import Op, Term, names_in
 from attnproof.models.transformer.frozen import settle
-from attnproof.verify.claims.bindings import held_by
-from attnproof.verify.claims.claim import About, Claim, Note
-from attnproof.verify.claims.misuse import watching
-from attnproof.verify.claims.problem import Point, Problem, ProblemWithoutInputs, Replay, Size
-from attnproof.verify.claims.user_code import user_code
+from attnproof.verify.claims.claim import Claim, Note
+from attnproof.verify.problems.about import About
+from attnproof.verify.problems.problem import Point, Problem, ProblemWithoutInputs, Replay, Size
+from attnproof.verify.tracing.bindings import held_by
+from attnproof.verify.tracing.misuse import watching
+from attnproof.verify.tracing.user_code import user_code
 
 # From values that break an obligation, by variable name, to (size, input) pairs worth replaying.
 Rebuild: TypeAlias = Callable[[Mapping[str, Any]], Iterable[tuple[Size, Any]]]

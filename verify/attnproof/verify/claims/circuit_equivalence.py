@@ -8,10 +8,11 @@ from attnproof.models.circuits.circuit import Circuit
 from attnproof.models.domains.symbolic import Symbolic
 from attnproof.models.errors import InputError, UndecidedError
 from attnproof.models.terms import algebra
-from attnproof.verify.claims.circuit_inputs import CircuitInputs, by_name, describe_inputs
-from attnproof.verify.claims.claim import About, Claim
-from attnproof.verify.claims.formula import Formula, Trace
-from attnproof.verify.claims.problem import Point, Replay, Size
+from attnproof.verify.claims.claim import Claim
+from attnproof.verify.problems.about import About
+from attnproof.verify.problems.circuit_inputs import CircuitInputs, by_name, describe_inputs
+from attnproof.verify.problems.formula import Formula, Trace
+from attnproof.verify.problems.problem import Point, Replay, Size
 
 
 class CircuitEquivalence(Claim):

@@ -3,46 +3,23 @@
 from __future__ import annotations
 
 import inspect
-import re
 from abc import ABCMeta, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 from math import prod
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from attnproof.models.discovery import submodules
 from attnproof.models.errors import InputError
-from attnproof.verify.claims import registry
-from attnproof.verify.claims.bindings import Bindings
-from attnproof.verify.claims.problem import Point, Problem, Size
+from attnproof.verify.problems.about import About
+from attnproof.verify.problems.problem import Point, Problem, Size
+from attnproof.verify.problems.sizes import MAX_SIZES, SizeRequest, requested
 from attnproof.verify.runtime.neighbourhood import Neighbourhood
-
-MAX_SIZES = 100_000
-MAX_SIZE = 10_000_000
-
-# 8, range(1, 17), "1..16", "length=1..16", {"length": 8}, or a list of such texts.
-SizeRequest: TypeAlias = int | str | Iterable[int] | Iterable[str] | Mapping[str, Any] | None
-
-
-@dataclass(frozen=True)
-class About:
-    """The words that go with a verdict."""
-
-    name: str
-    statement: str = ""
-    source: str = ""  # the paper and theorem, for a catalogue entry
-    inputs: str = ""  # the input set, in words
-    numbers: str = "exact real arithmetic"
-    assumptions: tuple[str, ...] = ()
-    trusted: tuple[str, ...] = ()  # beyond what the deciding method adds
-    notes: tuple[str, ...] = ()
-    all_sizes: bool = False  # its one problem covers every size
-    recorded_false: bool = False  # a refutation is the expected outcome
-    origin: str = ""  # `file.py::name` or the catalogue name, once found through one
-    given: tuple[str, ...] = ()  # steps from what is checked to the statement, argued by hand
+from attnproof.verify.tracing import registry
+from attnproof.verify.tracing.bindings import Bindings
 
 
 class _Recording(ABCMeta):
@@ -118,7 +95,7 @@ class Claim(metaclass=_Recording):
         """The sizes to decide, smallest first. A claim without sizes has one instance."""
         self.check_bindings()
         chosen = dict(self.sizes)
-        for name, values in _requested(request).items() if chosen else ():
+        for name, values in requested(request).items() if chosen else ():
             matching = [key for key in chosen if name in ("", key, key.rpartition(".")[2])]
             if not matching or (not name and len(matching) > 1):
                 raise InputError(
@@ -145,39 +122,3 @@ class Note(Claim):
 def claims_in(package: str) -> list[Claim]:
     """The `CLAIMS` of every module in a package, for a catalogue spread over several files."""
     return [claim for module in submodules(package) for claim in getattr(module, "CLAIMS", ())]
-
-
-def size_values(request: int | str | Iterable[int]) -> Sequence[int]:
-    """Sizes from 8, range(1, 17), "1..16" or "2,4,8"."""
-    if isinstance(request, str):
-        spans = [
-            re.fullmatch(r"\s*([0-9]{1,9})\s*(?:\.\.\s*([0-9]{1,9})\s*)?", part)
-            for part in request.split(",")
-        ]
-        ranges = [range(int(m[1]), int(m[2] or m[1]) + 1) if m else range(0) for m in spans]
-        if not all(ranges):
-            raise InputError(f"cannot read the size {request!r}; write 8, 1..16 or length=1..16")
-    else:
-        ranges = [range(request, request + 1)] if isinstance(request, int) else [request]  # type: ignore[list-item]
-    if not all(isinstance(part, Iterable) for part in ranges):
-        raise InputError(f"a size is a whole number or a range of them, not {request!r}")
-    if sum(len(part) for part in ranges if isinstance(part, range)) > MAX_SIZES:
-        raise InputError(f"that is more than the limit of {MAX_SIZES:,} sizes")
-    values = [value for part in ranges for value in part]
-    if not values or not all(isinstance(v, int) and 0 <= v <= MAX_SIZE for v in values):
-        raise InputError(f"sizes are one or more whole numbers from 0 to {MAX_SIZE:,}")
-    return values
-
-
-def _requested(request: Any) -> dict[str, Sequence[int]]:
-    if request is None:
-        return {}
-    if isinstance(request, Mapping):
-        return {name: size_values(values) for name, values in request.items()}
-    texts = [request] if isinstance(request, str) else request
-    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
-        return {"": size_values(request)}
-    named: dict[str, Sequence[int]] = {}
-    for name, _, values in (text.rpartition("=") for text in texts):
-        named[name.strip()] = [*named.get(name.strip(), ()), *size_values(values)]
-    return named

@@ -12,15 +12,17 @@ from attnproof.models.circuits.circuit import Circuit
 from attnproof.models.compiler import compile_model
 from attnproof.models.domains.symbolic import Symbolic
 from attnproof.models.errors import UndecidedError, UndefinedError
+from attnproof.models.run.calls import Call, record
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Value
-from attnproof.models.transformer.calls import Call, record
 from attnproof.models.transformer.model import Transformer
-from attnproof.verify.claims.claim import About, Claim, size_values
-from attnproof.verify.claims.exact_json import to_json
-from attnproof.verify.claims.formula import Formula, Trace
-from attnproof.verify.claims.problem import Point, Replay, Run, Size
-from attnproof.verify.claims.spaces import reals, words
+from attnproof.verify.claims.claim import Claim
+from attnproof.verify.problems.about import About
+from attnproof.verify.problems.exact_json import to_json
+from attnproof.verify.problems.formula import Formula, Trace
+from attnproof.verify.problems.problem import Point, Replay, Run, Size
+from attnproof.verify.problems.sizes import size_values
+from attnproof.verify.problems.spaces import reals, words
 from attnproof.verify.runtime.limits import LimitError
 
 
@@ -77,9 +79,9 @@ class CompiledProblem(Formula):
 
     def replay(self, point: Point) -> Replay:
         from attnproof.models.circuits.plain import gate_values
-        from attnproof.models.terms.plain import leave
-        from attnproof.models.transformer import plain
-        from attnproof.verify.claims.judge import undecided
+        from attnproof.models.replay import transformer as plain
+        from attnproof.models.replay.terms import leave
+        from attnproof.verify.problems.judge import undecided
 
         tokens = tuple(tuple(x) if isinstance(x, list) else x for x in self.space.plain(point))
         try:

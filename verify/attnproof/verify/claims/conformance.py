@@ -8,21 +8,23 @@ from typing import Any
 
 from attnproof.models.errors import InputError, UndecidedError, UndefinedError
 from attnproof.models.numbers import Rational, exact, parse_number
+from attnproof.models.run.calls import Call, record, shaped
 from attnproof.models.terms import functions
 from attnproof.models.terms.letters import Letter, Token
 from attnproof.models.terms.node import Term
-from attnproof.models.transformer.calls import Call, record, shaped
 from attnproof.models.transformer.model import Transformer
-from attnproof.verify.claims.claim import About, Claim
-from attnproof.verify.claims.formula import Formula, Trace
-from attnproof.verify.claims.misuse import watching
-from attnproof.verify.claims.problem import Point, Problem, Replay, Run, Size
-from attnproof.verify.claims.provenance import stored_weights, with_provenance
+from attnproof.verify.claims.claim import Claim
+from attnproof.verify.claims.expected_outputs import Wanted
 from attnproof.verify.claims.rasp import is_rasp, rasp_spec
-from attnproof.verify.claims.spaces import words
 from attnproof.verify.claims.specs import Spec, as_spec
-from attnproof.verify.claims.user_code import user_code
-from attnproof.verify.claims.wanted import NO_OUTPUT, Wanted
+from attnproof.verify.problems.about import About
+from attnproof.verify.problems.formula import Formula, Trace
+from attnproof.verify.problems.margins import NO_OUTPUT
+from attnproof.verify.problems.problem import Point, Problem, Replay, Run, Size
+from attnproof.verify.problems.provenance import stored_weights, with_provenance
+from attnproof.verify.problems.spaces import words
+from attnproof.verify.tracing.misuse import watching
+from attnproof.verify.tracing.user_code import user_code
 
 DEFAULT_LONGEST = 8
 _PROBES = 256
@@ -84,7 +86,7 @@ class Conformance(Claim):
     def remarks(self, proved: Sequence[Size], witness: Any) -> Sequence[str]:
         if self.weights is None:
             return ()
-        from attnproof.verify.claims.rounding import RoundedRun
+        from attnproof.verify.diagnosis.float_check import RoundedRun
 
         wanted = Wanted(self.model, self.spec, self.tolerance, True, self.strict_none)
         run = RoundedRun(self.model, self.weights, wanted.on, self.tolerance)
@@ -185,8 +187,8 @@ class ConformanceProblem(Formula):
         return _NothingWanted(self)
 
     def replay(self, point: Point) -> Replay:
-        from attnproof.models.transformer.outputs import with_rising_precision
-        from attnproof.verify.claims.judge import undecided
+        from attnproof.models.replay.outputs import with_rising_precision
+        from attnproof.verify.problems.judge import undecided
 
         tokens = self.space.plain(point)
         expected = self.expected(tokens)
@@ -196,9 +198,9 @@ class ConformanceProblem(Formula):
             return undecided(error)
 
     def _compare(self, tokens: list[Token], expected: list[Any]) -> Replay:
-        from attnproof.models.transformer import plain
-        from attnproof.models.transformer.outputs import shown_output
-        from attnproof.verify.claims.margins import judge_output
+        from attnproof.models.replay import transformer as plain
+        from attnproof.models.replay.outputs import shown_output
+        from attnproof.verify.problems.margins import judge_output
 
         readout, rows = self.model.readout, plain.run(self.model, tokens)
         judged = [
@@ -219,7 +221,7 @@ class ConformanceProblem(Formula):
         )
 
     def explain(self, point: Point, replay: Replay) -> Replay:
-        from attnproof.verify.claims.diagnosis import explained
+        from attnproof.verify.diagnosis.divergence import explained
 
         return explained(replay, self.tolerance, self.expected)
 

@@ -12,11 +12,11 @@ from attnproof.models.terms import functions
 from attnproof.models.terms.letters import Letter, Word
 from attnproof.models.terms.node import Term
 from attnproof.models.transformer.model import Transformer
-from attnproof.verify.claims.claim import SizeRequest
 from attnproof.verify.claims.function import FunctionClaim
-from attnproof.verify.claims.problem import Size
-from attnproof.verify.claims.provenance import with_provenance
-from attnproof.verify.claims.spaces import Space, reals, words
+from attnproof.verify.problems.problem import Size
+from attnproof.verify.problems.provenance import with_provenance
+from attnproof.verify.problems.sizes import SizeRequest
+from attnproof.verify.problems.spaces import Space, reals, words
 
 _LONGEST_WORD = 8
 _LONGEST_REAL_SEQUENCE = 4

@@ -16,16 +16,17 @@ from typing import Any
 
 from attnproof.models.errors import InputError, SymbolicUseError, UndefinedError
 from attnproof.models.numbers import Rational
+from attnproof.models.run.calls import Call, recording
 from attnproof.models.terms import functions
 from attnproof.models.terms.node import INPUT_MARK, Value, names_in
 from attnproof.models.terms.operand import Comparison, comparisons
-from attnproof.models.transformer.calls import Call, recording
-from attnproof.verify.claims import bindings, misuse, rewriting, source
-from attnproof.verify.claims.claim import About, Claim
-from attnproof.verify.claims.formula import Formula, Trace
-from attnproof.verify.claims.problem import Point, Replay, Size
-from attnproof.verify.claims.spaces import LengthOf, Space
-from attnproof.verify.claims.user_code import user_code
+from attnproof.verify.claims.claim import Claim
+from attnproof.verify.problems.about import About
+from attnproof.verify.problems.formula import Formula, Trace
+from attnproof.verify.problems.problem import Point, Replay, Size
+from attnproof.verify.problems.spaces import LengthOf, Space
+from attnproof.verify.tracing import bindings, misuse, rewriting, source
+from attnproof.verify.tracing.user_code import user_code
 
 _assumed: ContextVar[list[tuple[Value, str]] | None] = ContextVar("assumed", default=None)
 _plain: ContextVar[bool] = ContextVar("plain", default=False)
@@ -241,7 +242,7 @@ class FunctionProblem(Formula):
         return replace(trace, goal=False, comparison=None) if self._refute_all else trace
 
     def replay(self, point: Point) -> Replay:
-        from attnproof.verify.claims.judge import judge, undecided
+        from attnproof.verify.problems.judge import judge, undecided
 
         if self.claim.plain:
             try:
@@ -261,10 +262,10 @@ class FunctionProblem(Formula):
         return judge(trace, irrational, compares_calls=self.claim.compares_calls)
 
     def explain(self, point: Point, replay: Replay) -> Replay:
-        from attnproof.verify.claims.judge import judge
+        from attnproof.verify.problems.judge import judge
 
         if self.claim.compares_calls:
-            from attnproof.verify.claims.diagnosis import explained
+            from attnproof.verify.diagnosis.divergence import explained
 
             return explained(replay, getattr(self.claim, "tolerance", 0))
         # With stand-ins for its outputs, a plain claim may show what it wanted of a model.

@@ -8,18 +8,19 @@ from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
-from attnproof.models.domains.symbolic import Symbolic, substitute
+from attnproof.models.domains.symbolic import Symbolic
 from attnproof.models.errors import InputError
 from attnproof.models.terms import functions
 from attnproof.models.terms.node import Op, Term, flag, lift, names_in, variable, walk
+from attnproof.models.terms.substitution import substitute
 from attnproof.models.transformer.model import Transformer
 from attnproof.verify.claims.argument import Argument, Obligation, Rebuild
-from attnproof.verify.claims.claim import About
 from attnproof.verify.claims.function import FunctionClaim
-from attnproof.verify.claims.misuse import watching
 from attnproof.verify.claims.recurrence import Recurrence
-from attnproof.verify.claims.rewriting import guarded
-from attnproof.verify.claims.spaces import Space, Words
+from attnproof.verify.problems.about import About
+from attnproof.verify.problems.spaces import Space, Words
+from attnproof.verify.tracing.misuse import watching
+from attnproof.verify.tracing.rewriting import guarded
 
 INDUCTION = "induction on the length"
 RECURRENCE = "attnproof's reading of the model as a recurrence"

@@ -8,9 +8,9 @@ from attnproof.models.circuits.circuit import Circuit
 from attnproof.models.circuits.semirings import modulo
 from attnproof.models.phrases import plural
 from attnproof.verify.claims.circuit_equivalence import CircuitEquivalence
-from attnproof.verify.claims.circuit_inputs import CircuitInputs, by_name
 from attnproof.verify.claims.claim import Claim
-from attnproof.verify.claims.problem import Point, Replay, Size, Variable
+from attnproof.verify.problems.circuit_inputs import CircuitInputs, by_name
+from attnproof.verify.problems.problem import Point, Replay, Size, Variable
 
 
 class ModularEquivalence(Claim):

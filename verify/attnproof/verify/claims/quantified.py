@@ -1,7 +1,8 @@
 """A lemma that needs quantifiers or uninterpreted functions, which terms lack."""
 
-from attnproof.verify.claims.claim import About, Claim
-from attnproof.verify.claims.problem import ProblemWithoutInputs, Size
+from attnproof.verify.claims.claim import Claim
+from attnproof.verify.problems.about import About
+from attnproof.verify.problems.problem import ProblemWithoutInputs, Size
 
 
 class QuantifiedLemma(Claim):

@@ -11,16 +11,17 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from attnproof.models.domains.symbolic import Symbolic, substitute
+from attnproof.models.domains.symbolic import Symbolic
 from attnproof.models.errors import InputError
+from attnproof.models.run.semantics import run_stages, token_columns
 from attnproof.models.terms import algebra
 from attnproof.models.terms.functions import all_of, keeping, where
 from attnproof.models.terms.letters import Word
 from attnproof.models.terms.node import Term, Value, lift, names_in, variable
+from attnproof.models.terms.substitution import substitute
 from attnproof.models.terms.vector import Vector
 from attnproof.models.transformer.heads import CAUSAL, FULL, OFFSET, Head, RelayHead
 from attnproof.models.transformer.model import LENGTH, POSITION, Embedding, Layer, Transformer
-from attnproof.models.transformer.semantics import run_stages, token_columns
 from attnproof.verify.runtime.limits import NotApplicableError
 
 State = dict[str, Term]
@@ -133,7 +134,7 @@ def _attend(
 ) -> dict[str, list[Value]]:
     """Updates the head's fields in `after`, and gives its results at the new position."""
     queries, keys, values = (domain.map(program, stream, 1) for program in head.programs)
-    score = lift(head.scores(domain, 0, [0], queries, keys)[0])
+    score = lift(domain.scores(head, 0, [0], queries, keys)[0])
     wins, ties, count = before[SEEN] == 0, lift(True), after[SEEN]
     if _ranks(head) and head.writes:
         best, tied = (f"{field} {head.writes[0]!r}" for field in ("best", "count"))

@@ -11,13 +11,14 @@ from attnproof.models.errors import InputError
 from attnproof.models.transformer.audit import ACTIVATIONS, MASKS, Audit, audit
 from attnproof.models.transformer.heads import Pooling
 from attnproof.models.transformer.model import Transformer
-from attnproof.verify.claims.bindings import Bindings
-from attnproof.verify.claims.claim import Claim, Note, SizeRequest
-from attnproof.verify.claims.formula import Formula
+from attnproof.verify.claims.claim import Claim, Note
 from attnproof.verify.claims.function import FunctionProblem
-from attnproof.verify.claims.problem import Point, Problem, Size
-from attnproof.verify.claims.user_code import user_code
+from attnproof.verify.problems.formula import Formula
+from attnproof.verify.problems.problem import Point, Problem, Size
+from attnproof.verify.problems.sizes import SizeRequest
 from attnproof.verify.runtime.limits import LimitError
+from attnproof.verify.tracing.bindings import Bindings
+from attnproof.verify.tracing.user_code import user_code
 
 _KINDS = {field.name: field.type for field in fields(Audit) if field.name != "places"}
 _VOCABULARY = {"pooling": frozenset(get_args(Pooling)), "masks": MASKS, "activations": ACTIVATIONS}

@@ -9,7 +9,7 @@ from attnproof.models.errors import InputError
 from attnproof.models.terms.functions import all_of, total, where
 from attnproof.models.terms.letters import Token, Word
 from attnproof.models.terms.node import Term
-from attnproof.verify.claims.bindings import Bindings
+from attnproof.verify.tracing.bindings import Bindings
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from typing import Any
 import click
 
 from attnproof.models.errors import InputError
-from attnproof.models.formats.files import check_writable
+from attnproof.models.files import check_writable
 from attnproof.verify.claims.claim import Claim
+from attnproof.verify.cli.command_lines import command_for, command_line
 from attnproof.verify.cli.progress import ProgressPrinter
-from attnproof.verify.cli.stating import command_for, command_line
 from attnproof.verify.engine.sweep import prove
 from attnproof.verify.engine.verdict import SizeResult, Verdict, conclude
 from attnproof.verify.report.blocks import printable

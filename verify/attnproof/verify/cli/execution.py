@@ -10,11 +10,11 @@ from attnproof.models.domains.base import Domain
 from attnproof.models.domains.floats import Floats
 from attnproof.models.domains.symbolic import Exact
 from attnproof.models.errors import InputError, UndecidedError, UndefinedError
+from attnproof.models.run import semantics
+from attnproof.models.run.calls import shaped
 from attnproof.models.terms.node import Term
-from attnproof.models.transformer import semantics
-from attnproof.models.transformer.calls import shaped
 from attnproof.models.transformer.model import Readout, Transformer
-from attnproof.verify.claims.circuit_inputs import by_name
+from attnproof.verify.problems.circuit_inputs import by_name
 
 ARITHMETICS = ("certified", "exact", "float")
 
@@ -42,7 +42,7 @@ def run_model(
     model: Transformer, tokens: Sequence[Any], arithmetic: str, trace: bool
 ) -> dict[str, Any]:
     """`trace[layer][channel]` is a list over positions; layer 0 is the embedding."""
-    from attnproof.models.transformer.outputs import with_rising_precision
+    from attnproof.models.replay.outputs import with_rising_precision
 
     try:
         if arithmetic == "certified":
@@ -60,9 +60,9 @@ def run_model(
 
 
 def _certified(model: Transformer, tokens: Sequence[Any], trace: bool) -> dict[str, Any]:
-    from attnproof.models.terms.plain import leave
-    from attnproof.models.transformer import plain
-    from attnproof.models.transformer.outputs import output_of
+    from attnproof.models.replay import transformer as plain
+    from attnproof.models.replay.outputs import output_of
+    from attnproof.models.replay.terms import leave
 
     result = _outputs(model.readout, plain.run(model, tokens), output_of, leave)
     if trace:

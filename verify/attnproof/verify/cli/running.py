@@ -11,12 +11,12 @@ from typing import IO, Any
 
 from attnproof.models.errors import InputError, UndecidedError, UndefinedError
 from attnproof.models.preisach.decoding import generate
+from attnproof.models.run.semantics import check_tokens
 from attnproof.models.transformer.model import Transformer
-from attnproof.models.transformer.semantics import check_tokens
 from attnproof.verify.cli import signal_run
 from attnproof.verify.cli.execution import run_model
 from attnproof.verify.cli.typed_input import model_input
-from attnproof.verify.preisach.plots import Recording, relay_figure, save_figure
+from attnproof.verify.report.hysteresis import Recording, relay_figure, save_figure
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,11 @@ from attnproof.models.preisach.batches import FloatDecoder
 from attnproof.models.preisach.decoding import Decoder, why_not_streamable
 from attnproof.models.preisach.signals import is_array_file, open_array, read_signal
 from attnproof.models.preisach.streaming import as_doubles
-from attnproof.models.terms.plain import Enclosure
+from attnproof.models.replay.terms import Enclosure
+from attnproof.models.run.semantics import check_tokens
 from attnproof.models.transformer.model import Transformer
-from attnproof.models.transformer.semantics import check_tokens
-from attnproof.verify.claims.exact_json import to_json
-from attnproof.verify.preisach.plots import Recording
+from attnproof.verify.problems.exact_json import to_json
+from attnproof.verify.report.hysteresis import Recording
 
 MAX_UNSTREAMED = 100_000
 _EXACT_CHUNK = 1024

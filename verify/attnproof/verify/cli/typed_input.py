@@ -11,10 +11,10 @@ from attnproof.models.circuits.semirings import Semiring
 from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational, format_number, parse_number
 from attnproof.models.phrases import plural
+from attnproof.models.run.semantics import check_tokens
 from attnproof.models.terms.letters import Token, outside_alphabet
 from attnproof.models.transformer.model import Transformer
-from attnproof.models.transformer.semantics import check_tokens
-from attnproof.verify.claims.exact_json import number_from_json
+from attnproof.verify.problems.exact_json import number_from_json
 
 
 def circuit_input(circuit: Circuit, text: str, over: Semiring | None = None) -> list[Any]:

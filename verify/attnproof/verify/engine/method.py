@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from attnproof.verify.claims.problem import Point, Problem
-from attnproof.verify.runtime.limits import NotApplicableError as NotApplicableError
+from attnproof.verify.problems.problem import Point, Problem
 from attnproof.verify.runtime.work import Work
 
 P = TypeVar("P", bound=Problem)

@@ -10,19 +10,25 @@ from random import Random
 from typing import Any
 
 from attnproof.models import clock
-from attnproof.models.discovery import submodules
+from attnproof.models.discovery import in_each_package, submodules
 from attnproof.models.errors import InputError
-from attnproof.verify.claims.claim import About
-from attnproof.verify.claims.exact_json import to_json
-from attnproof.verify.claims.formula import Formula
-from attnproof.verify.claims.problem import Problem
-from attnproof.verify.claims.provenance import imports_of, with_provenance
-from attnproof.verify.engine.method import Candidate, Holds, Method, NotApplicableError, Open
+from attnproof.verify.engine.method import Candidate, Holds, Method, Open
 from attnproof.verify.engine.shrink import shrunk_witness
 from attnproof.verify.engine.verdict import SizeResult
-from attnproof.verify.runtime.limits import ChildDiedError, InternalError, OutOfTimeError
+from attnproof.verify.problems.about import About
+from attnproof.verify.problems.exact_json import to_json
+from attnproof.verify.problems.formula import Formula
+from attnproof.verify.problems.problem import Problem
+from attnproof.verify.problems.provenance import imports_of, with_provenance
+from attnproof.verify.runtime.limits import (
+    ChildDiedError,
+    InternalError,
+    NotApplicableError,
+    OutOfTimeError,
+)
 from attnproof.verify.runtime.work import Work
 
+METHODS_GROUP = "attnproof.methods"
 _AFTER_A_TIE_SECONDS = 4
 _MOST_CAUSES = 3
 _SPOT_CHECKS = 8
@@ -31,7 +37,14 @@ _SPOT_CHECK_SECONDS = 0.02
 
 @cache
 def all_methods() -> tuple[Method[Any], ...]:
-    modules = submodules("attnproof.verify.methods")
+    """The general ones, then those that a package brings for its own kind of problem."""
+    from importlib.metadata import entry_points
+
+    modules = [
+        *submodules("attnproof.verify.methods"),
+        *in_each_package("attnproof.verify", "methods"),
+        *(point.load() for point in entry_points(group=METHODS_GROUP)),
+    ]
     return tuple(method for module in modules for method in getattr(module, "METHODS", ()))
 
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from attnproof.models import clock
 from attnproof.models.numbers import Rational, tidy
-from attnproof.verify.claims.problem import Point, Problem, Replay, Variable
 from attnproof.verify.engine.verdict import Witness
+from attnproof.verify.problems.problem import Point, Problem, Replay, Variable
 
 _SHRINK_SECONDS = 3.0
 

@@ -7,9 +7,9 @@ from functools import partial
 
 from attnproof.models import clock
 from attnproof.verify.claims.claim import Claim
-from attnproof.verify.claims.problem import Size
 from attnproof.verify.engine.portfolio import decide
 from attnproof.verify.engine.verdict import SizeResult, describe_sizes
+from attnproof.verify.problems.problem import Size
 from attnproof.verify.runtime.identity import digest_of
 from attnproof.verify.runtime.limits import WouldSplitError
 from attnproof.verify.runtime.settings import Settings

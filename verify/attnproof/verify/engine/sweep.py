@@ -8,17 +8,18 @@ from typing import Any
 
 from attnproof.models import clock
 from attnproof.models.errors import InputError
-from attnproof.verify.claims.claim import Claim, Note, SizeRequest
+from attnproof.verify.claims.claim import Claim, Note
 from attnproof.verify.engine.originals import against_originals
 from attnproof.verify.engine.portfolio import check_method_name
 from attnproof.verify.engine.verdict import SizeResult, Verdict, conclude, noted
+from attnproof.verify.problems.sizes import SizeRequest
 from attnproof.verify.runtime.journal import Journal
 from attnproof.verify.runtime.limits import LimitError
 from attnproof.verify.runtime.settings import Settings
 from attnproof.verify.runtime.work import Progress, Work, ignore
 
 # Loaded before forking, so that each claim does not pay for them again.
-_SHARED_MODULES = ("z3", "attnproof.verify.claims.judge")
+_SHARED_MODULES = ("z3", "attnproof.verify.problems.judge")
 
 
 def prove(

@@ -10,9 +10,9 @@ from typing import Any, Literal, NoReturn, TypeAlias, get_args
 
 from attnproof.models.errors import InputError
 from attnproof.models.phrases import plural
-from attnproof.verify.claims.claim import About
-from attnproof.verify.claims.problem import Replay, Size
-from attnproof.verify.claims.provenance import Imported
+from attnproof.verify.problems.about import About
+from attnproof.verify.problems.problem import Replay, Size
+from attnproof.verify.problems.provenance import Imported
 
 Kind: TypeAlias = Literal["proved", "refuted", "unknown", "tested", "noted"]
 Basis: TypeAlias = Literal["given", "decided", "certified"]  # from the weakest up

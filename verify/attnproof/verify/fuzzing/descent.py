@@ -7,7 +7,7 @@ from random import Random
 from typing import TypeAlias
 
 from attnproof.models.numbers import Rational, tidy
-from attnproof.verify.claims.problem import Point, Variable
+from attnproof.verify.problems.problem import Point, Variable
 
 # The margin at a point; infinite where there is none, and None once the search is to stop.
 Probe: TypeAlias = Callable[[Point], float | None]

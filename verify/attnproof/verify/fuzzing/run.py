@@ -8,11 +8,12 @@ from typing import Any
 from attnproof.models import clock
 from attnproof.models.errors import InputError
 from attnproof.models.phrases import plural
-from attnproof.verify.claims.claim import Claim, SizeRequest
-from attnproof.verify.claims.problem import Size
+from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.runnable import with_inputs
 from attnproof.verify.engine.verdict import SizeResult, Verdict, Witness, conclude, noted
 from attnproof.verify.fuzzing.tally import METHOD, Tally, Update
+from attnproof.verify.problems.problem import Size
+from attnproof.verify.problems.sizes import SizeRequest
 from attnproof.verify.runtime.limits import LimitError
 from attnproof.verify.runtime.settings import Settings
 from attnproof.verify.runtime.work import Progress, Work

@@ -17,12 +17,12 @@ from hypothesis.internal.conjecture import providers
 from attnproof.models import clock
 from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.function import FunctionProblem
-from attnproof.verify.claims.judge import judge
-from attnproof.verify.claims.problem import Point, Problem, Replay, Size
 from attnproof.verify.engine.shrink import shrunk_witness
 from attnproof.verify.engine.verdict import Witness
 from attnproof.verify.fuzzing.descent import descend
 from attnproof.verify.fuzzing.tally import Tally, Update
+from attnproof.verify.problems.judge import judge
+from attnproof.verify.problems.problem import Point, Problem, Replay, Size
 from attnproof.verify.report.wording import brief
 from attnproof.verify.runtime.work import Work
 from attnproof.verify.strategies.inputs import points

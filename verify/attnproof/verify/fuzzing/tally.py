@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from attnproof.verify.claims.problem import Replay, Size
 from attnproof.verify.engine.verdict import SizeResult, Witness
+from attnproof.verify.problems.problem import Replay, Size
 
 METHOD = "hypothesis"
 

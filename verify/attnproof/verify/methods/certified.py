@@ -7,9 +7,10 @@ from attnproof.models.terms.node import TRANSCENDENTAL, walk
 from attnproof.models.transformer.heads import Head
 from attnproof.models.transformer.model import Transformer
 from attnproof.verify.claims.conformance import ConformanceProblem
-from attnproof.verify.claims.formula import Formula
-from attnproof.verify.engine.method import Finding, Method, NotApplicableError
+from attnproof.verify.engine.method import Finding, Method
 from attnproof.verify.methods.smt import traced
+from attnproof.verify.problems.formula import Formula
+from attnproof.verify.runtime.limits import NotApplicableError
 from attnproof.verify.runtime.work import Work
 
 MAX_INPUTS = 10**12

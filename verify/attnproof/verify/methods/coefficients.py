@@ -10,17 +10,11 @@ from typing import Any, TypeAlias
 
 from attnproof.models.terms.node import Op, Term, lift, names_in, ops_in, walk
 from attnproof.verify.backends.polynomial import FLINT, MAX_PRODUCT_WORK
-from attnproof.verify.claims.formula import Formula, Trace
-from attnproof.verify.claims.problem import Variable
-from attnproof.verify.engine.method import (
-    Candidate,
-    Finding,
-    Holds,
-    Method,
-    NotApplicableError,
-    Open,
-)
+from attnproof.verify.engine.method import Candidate, Finding, Holds, Method, Open
 from attnproof.verify.methods.smt import traced
+from attnproof.verify.problems.formula import Formula, Trace
+from attnproof.verify.problems.problem import Variable
+from attnproof.verify.runtime.limits import NotApplicableError
 from attnproof.verify.runtime.work import Work
 
 _ARITHMETIC = {Op.CONST, Op.VAR, Op.LINEAR, Op.PRODUCT, Op.RECIPROCAL}

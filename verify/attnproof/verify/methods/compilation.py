@@ -12,17 +12,19 @@ from attnproof.models.circuits.circuit import apply_gate
 from attnproof.models.compiler.compiling import decided, token_gates
 from attnproof.models.compiler.gates import Columns, Gates, is_uniform
 from attnproof.models.domains.base import Domain
-from attnproof.models.domains.symbolic import Symbolic, pool_chosen, substitute
+from attnproof.models.domains.symbolic import Symbolic, pool_chosen
 from attnproof.models.numbers import Rational
+from attnproof.models.run.semantics import add_positions, read_out, run_layer, token_columns
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, flag, lift, variable, walk
+from attnproof.models.terms.substitution import substitute
 from attnproof.models.transformer.heads import Head, Pooling
-from attnproof.models.transformer.semantics import add_positions, read_out, run_layer, token_columns
 from attnproof.verify.backends import solver
 from attnproof.verify.backends.polynomial import FLINT, vanishes
 from attnproof.verify.claims.compilation import CompiledProblem, as_outputs
-from attnproof.verify.engine.method import Finding, Holds, Method, NotApplicableError, Open
+from attnproof.verify.engine.method import Finding, Holds, Method, Open
 from attnproof.verify.methods.smt import SYMBOLIC_SEMANTICS
+from attnproof.verify.runtime.limits import NotApplicableError
 from attnproof.verify.runtime.work import Work
 
 _MOST_SPLIT = 12

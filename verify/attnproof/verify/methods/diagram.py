@@ -15,16 +15,7 @@ from attnproof.models.recursion import deeper
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, lift
 from attnproof.verify.backends.diagram_terms import TermDiagrams
-from attnproof.verify.claims.formula import Expansion, Formula, expand
-from attnproof.verify.claims.problem import Variable
-from attnproof.verify.engine.method import (
-    Candidate,
-    Finding,
-    Holds,
-    Method,
-    NotApplicableError,
-    Open,
-)
+from attnproof.verify.engine.method import Candidate, Finding, Holds, Method, Open
 from attnproof.verify.methods.smt import (
     SYMBOLIC_SEMANTICS,
     Experience,
@@ -32,6 +23,9 @@ from attnproof.verify.methods.smt import (
     is_transcendental,
     traced,
 )
+from attnproof.verify.problems.formula import Expansion, Formula, expand
+from attnproof.verify.problems.problem import Variable
+from attnproof.verify.runtime.limits import NotApplicableError
 from attnproof.verify.runtime.work import Work
 
 if TYPE_CHECKING:

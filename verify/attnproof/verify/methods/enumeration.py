@@ -4,15 +4,9 @@ from functools import partial
 from random import Random
 
 from attnproof.models import clock
-from attnproof.verify.claims.problem import Point, Problem
-from attnproof.verify.engine.method import (
-    Candidate,
-    Finding,
-    Holds,
-    Method,
-    NotApplicableError,
-    Open,
-)
+from attnproof.verify.engine.method import Candidate, Finding, Holds, Method, Open
+from attnproof.verify.problems.problem import Point, Problem
+from attnproof.verify.runtime.limits import NotApplicableError
 from attnproof.verify.runtime.work import Work
 
 MAX_INPUTS = 10**8

@@ -16,17 +16,11 @@ from attnproof.verify.backends.polynomial import (
     degree_bound,
     vanishes,
 )
-from attnproof.verify.claims.formula import Formula, expand
-from attnproof.verify.claims.problem import Point, Variable
-from attnproof.verify.engine.method import (
-    Candidate,
-    Finding,
-    Holds,
-    Method,
-    NotApplicableError,
-    Open,
-)
+from attnproof.verify.engine.method import Candidate, Finding, Holds, Method, Open
 from attnproof.verify.methods.smt import SYMBOLIC_SEMANTICS, traced
+from attnproof.verify.problems.formula import Formula, expand
+from attnproof.verify.problems.problem import Point, Variable
+from attnproof.verify.runtime.limits import NotApplicableError
 from attnproof.verify.runtime.work import Work
 
 _TRIES = 12
@@ -75,7 +69,7 @@ def _failing_sample(
     conditions: Sequence[Term], variables: Sequence[Variable], work: Work
 ) -> Point | None:
     """A non-zero polynomial is non-zero at almost every point of a wide range."""
-    from attnproof.models.terms.plain import enter, evaluator
+    from attnproof.models.replay.terms import enter, evaluator
 
     if degree_bound(arg for c in conditions for arg in c.args) > _HIGHEST_SAMPLED_DEGREE:
         return None

@@ -16,9 +16,9 @@ from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Value
 from attnproof.verify.backends.polynomial import FLINT, MAX_PRODUCT_WORK, TooLargeError
 from attnproof.verify.claims.modular import ModularProblem
-from attnproof.verify.claims.problem import Point
 from attnproof.verify.engine.method import Candidate, Finding, Holds, Method, Open
 from attnproof.verify.methods.identities import settle
+from attnproof.verify.problems.problem import Point
 from attnproof.verify.runtime.work import Work
 
 _SAMPLES = 4

@@ -8,30 +8,24 @@ from math import ceil, floor
 from random import Random
 from typing import Any
 
-from attnproof.models.domains.symbolic import Symbolic, substitute
+from attnproof.models.domains.symbolic import Symbolic
 from attnproof.models.errors import UndecidedError, UndefinedError
 from attnproof.models.numbers import Rational
 from attnproof.models.terms import algebra
 from attnproof.models.terms.functions import all_of
 from attnproof.models.terms.node import Op, Term, Value, lift, names_in, ops_in
+from attnproof.models.terms.substitution import substitute
 from attnproof.verify.backends import solver
 from attnproof.verify.claims.argument import Argument, ArgumentProblem, Obligation
 from attnproof.verify.claims.claim import Claim, Note
-from attnproof.verify.claims.exact_json import to_json
-from attnproof.verify.claims.formula import Trace
-from attnproof.verify.claims.problem import Point, Problem, Variable
-from attnproof.verify.claims.user_code import user_code
-from attnproof.verify.engine.method import (
-    Candidate,
-    Finding,
-    Holds,
-    Method,
-    NotApplicableError,
-    Open,
-)
+from attnproof.verify.engine.method import Candidate, Finding, Holds, Method, Open
 from attnproof.verify.engine.verdict import SizeResult, conclude, describe_sizes
-from attnproof.verify.runtime.limits import InternalError, OutOfTimeError
+from attnproof.verify.problems.exact_json import to_json
+from attnproof.verify.problems.formula import Trace
+from attnproof.verify.problems.problem import Point, Problem, Variable
+from attnproof.verify.runtime.limits import InternalError, NotApplicableError, OutOfTimeError
 from attnproof.verify.runtime.work import Work
+from attnproof.verify.tracing.user_code import user_code
 
 NAME = "induction"
 _TRIALS = 8
@@ -52,7 +46,7 @@ class Outcome:
 
 
 def discharge(obligation: Obligation, work: Work) -> Outcome:
-    from attnproof.verify.claims.judge import judge
+    from attnproof.verify.problems.judge import judge
 
     names = names_in([obligation.hypothesis, obligation.conclusion])
     integers = [x for x in dict.fromkeys(obligation.integers) if x.payload in names]

@@ -10,18 +10,11 @@ from attnproof.models.terms.node import TRANSCENDENTAL, Value, names_in, walk
 from attnproof.models.transformer.heads import Head
 from attnproof.models.transformer.model import Transformer
 from attnproof.verify.backends import solver
-from attnproof.verify.backends.cases import CaseRewriter
-from attnproof.verify.claims.formula import Formula, Trace, expand
-from attnproof.verify.claims.problem import Variable
-from attnproof.verify.engine.method import (
-    Candidate,
-    Finding,
-    Holds,
-    Method,
-    NotApplicableError,
-    Open,
-)
-from attnproof.verify.runtime.limits import OutOfTimeError
+from attnproof.verify.backends.case_splitting import CaseRewriter
+from attnproof.verify.engine.method import Candidate, Finding, Holds, Method, Open
+from attnproof.verify.problems.formula import Formula, Trace, expand
+from attnproof.verify.problems.problem import Variable
+from attnproof.verify.runtime.limits import NotApplicableError, OutOfTimeError
 from attnproof.verify.runtime.work import Work
 
 SYMBOLIC_SEMANTICS = "attnproof's symbolic semantics"

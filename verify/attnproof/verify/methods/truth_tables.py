@@ -7,7 +7,8 @@ from operator import ne, or_
 from typing import TYPE_CHECKING
 
 from attnproof.verify.claims.circuit_equivalence import EquivalenceProblem
-from attnproof.verify.engine.method import Candidate, Finding, Holds, Method, NotApplicableError
+from attnproof.verify.engine.method import Candidate, Finding, Holds, Method
+from attnproof.verify.runtime.limits import NotApplicableError
 from attnproof.verify.runtime.work import Work
 
 if TYPE_CHECKING:

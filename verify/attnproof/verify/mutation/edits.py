@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from attnproof.models.domains.symbolic import substitute
 from attnproof.models.numbers import Rational, tidy
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, lift, node, walk
+from attnproof.models.terms.substitution import substitute
 from attnproof.verify.report.wording import short
 
 _REMOVABLE = (Op.RELU, Op.SIGN, Op.MOD, Op.EXP, Op.LOG, Op.SQRT, Op.ERF)

@@ -10,11 +10,11 @@ from typing import Any, TypeAlias
 
 from attnproof.models.circuits.simulator import Simulator
 from attnproof.models.formats.model_json import fingerprint
-from attnproof.models.transformer import calls
+from attnproof.models.run import calls
 from attnproof.models.transformer.model import Transformer
 from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.function import FunctionClaim
-from attnproof.verify.claims.problem import Size
+from attnproof.verify.problems.problem import Size
 
 Swap: TypeAlias = Callable[[Transformer], Transformer]
 

@@ -7,12 +7,13 @@ from typing import Any, Literal
 
 from attnproof.models.errors import InputError
 from attnproof.models.transformer.model import Transformer
-from attnproof.verify.claims.claim import Claim, SizeRequest
+from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.runnable import with_inputs
 from attnproof.verify.engine.sweep import prove
 from attnproof.verify.engine.verdict import SizeResult, Verdict, conclude
 from attnproof.verify.mutation.changes import KINDS, Mutant, mutants
 from attnproof.verify.mutation.swapping import models_of, with_model
+from attnproof.verify.problems.sizes import SizeRequest
 from attnproof.verify.runtime.limits import LimitError
 from attnproof.verify.runtime.settings import Settings
 from attnproof.verify.runtime.work import Progress

@@ -1,14 +1,14 @@
 """What one layer of attention can compute: threshold polynomials, and limits for all weights."""
 
 from attnproof.verify.onelayer.agreement import ThresholdAgreement
-from attnproof.verify.onelayer.families import OneLayerParity
-from attnproof.verify.onelayer.limits import (
+from attnproof.verify.onelayer.lower_bounds import (
     HeadsNeeded,
     OneHeadLimit,
     first_excluded_length,
     majority_sensitivity,
     one_head_bound,
 )
+from attnproof.verify.onelayer.parity_family import OneLayerParity
 from attnproof.verify.onelayer.polynomials import Thresholds, thresholds
 
 __all__ = [

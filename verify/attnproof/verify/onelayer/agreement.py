@@ -4,18 +4,20 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
-from attnproof.models.domains.symbolic import Exact, substitute
+from attnproof.models.domains.symbolic import Exact
 from attnproof.models.errors import UndecidedError
 from attnproof.models.terms.node import Value, lift
+from attnproof.models.terms.substitution import substitute
 from attnproof.models.transformer.model import Transformer
-from attnproof.verify.claims.claim import About, Claim, SizeRequest, size_values
-from attnproof.verify.claims.problem import Point, Problem, Replay, Run, Size, Variable
-from attnproof.verify.claims.spaces import Words
-from attnproof.verify.engine.method import NotApplicableError
+from attnproof.verify.claims.claim import Claim
 from attnproof.verify.onelayer.form import enclose
 from attnproof.verify.onelayer.polynomials import Thresholds, bit, thresholds
 from attnproof.verify.onelayer.question import UNDECIDED, YES, Question, ask
-from attnproof.verify.runtime.limits import LimitError
+from attnproof.verify.problems.about import About
+from attnproof.verify.problems.problem import Point, Problem, Replay, Run, Size, Variable
+from attnproof.verify.problems.sizes import SizeRequest, size_values
+from attnproof.verify.problems.spaces import Words
+from attnproof.verify.runtime.limits import LimitError, NotApplicableError
 
 
 class ThresholdAgreement(Claim):
@@ -72,8 +74,8 @@ class AgreementProblem(Problem):
     def _said(self, bits: dict[str, int]) -> set[bool]:
         from flint import ctx
 
-        from attnproof.models.terms.plain import PRECISIONS, certain, enter, evaluator
-        from attnproof.models.transformer.outputs import with_rising_precision
+        from attnproof.models.replay.outputs import with_rising_precision
+        from attnproof.models.replay.terms import PRECISIONS, certain, enter, evaluator
 
         with suppress(UndecidedError), ctx.workprec(PRECISIONS[1]):
             found = evaluator(map(lift, self.conditions))({k: enter(x) for k, x in bits.items()})

@@ -9,10 +9,10 @@ from typing import Any
 import sympy
 from flint import arb, ctx
 
-from attnproof.models.domains.symbolic import substitute
 from attnproof.models.numbers import bits
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, lift, names_in, node, variable, walk
+from attnproof.models.terms.substitution import substitute
 from attnproof.verify.backends.sympy_terms import to_sympy
 from attnproof.verify.onelayer.form import enclose
 from attnproof.verify.onelayer.polynomials import Thresholds, bit

@@ -6,7 +6,8 @@ It comes from the ordinary symbolic semantics, not from the tables that the poly
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from attnproof.models.domains.symbolic import Symbolic, substitute
+from attnproof.models.domains.symbolic import Symbolic
+from attnproof.models.run.semantics import execute
 from attnproof.models.terms import algebra
 from attnproof.models.terms.letters import Letter
 from attnproof.models.terms.node import (
@@ -20,13 +21,13 @@ from attnproof.models.terms.node import (
     variable,
     walk,
 )
+from attnproof.models.terms.substitution import substitute
 from attnproof.models.transformer.heads import Pooling
-from attnproof.models.transformer.semantics import execute
-from attnproof.verify.claims.problem import Variable
-from attnproof.verify.engine.method import NotApplicableError
 from attnproof.verify.onelayer.clearing import is_constant
 from attnproof.verify.onelayer.form import enclose, exponential
 from attnproof.verify.onelayer.question import Question
+from attnproof.verify.problems.problem import Variable
+from attnproof.verify.runtime.limits import NotApplicableError
 
 
 @dataclass(frozen=True, eq=False)

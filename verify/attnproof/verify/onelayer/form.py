@@ -10,17 +10,18 @@ from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from attnproof.models.domains.symbolic import Exact, Symbolic, substitute
+from attnproof.models.domains.symbolic import Exact, Symbolic
 from attnproof.models.errors import UndecidedError, UndefinedError
 from attnproof.models.numbers import Rational
+from attnproof.models.run.semantics import Stream, embed
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, lift, names_in, variable, walk
 from attnproof.models.terms.program import Program
+from attnproof.models.terms.substitution import substitute
 from attnproof.models.transformer.heads import OFFSET, Head, RelayHead, key_slot, query_slot
 from attnproof.models.transformer.model import Transformer
-from attnproof.models.transformer.semantics import Stream, embed
-from attnproof.verify.engine.method import NotApplicableError
 from attnproof.verify.onelayer.question import Question
+from attnproof.verify.runtime.limits import NotApplicableError
 
 
 class Entry(NamedTuple):
@@ -250,7 +251,7 @@ def _weights(scores: Sequence[Value]) -> list[Value]:
 
 
 def _ranks(scores: Sequence[Value], preferences: Sequence[int]) -> list[int]:
-    from attnproof.models.transformer.outputs import with_rising_precision
+    from attnproof.models.replay.outputs import with_rising_precision
 
     distinct = [*dict.fromkeys(map(lift, scores))]
 
@@ -270,6 +271,6 @@ def _ranks(scores: Sequence[Value], preferences: Sequence[int]) -> list[int]:
 
 def enclose(constants: Iterable[Value]) -> list[Any]:
     """Exact rationals, or balls at the ambient precision."""
-    from attnproof.models.terms.plain import evaluator
+    from attnproof.models.replay.terms import evaluator
 
     return evaluator(map(lift, constants))({})

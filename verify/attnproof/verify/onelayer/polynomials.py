@@ -10,17 +10,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import gcd, lcm
 
-from attnproof.models.domains.symbolic import Symbolic, substitute
+from attnproof.models.domains.symbolic import Symbolic
 from attnproof.models.errors import UndecidedError, UndefinedError
 from attnproof.models.numbers import Rational, bits, ratio
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, flag, lift, names_in, variable, walk
 from attnproof.models.terms.program import Program
+from attnproof.models.terms.substitution import substitute
 from attnproof.models.transformer.model import Transformer
-from attnproof.verify.engine.method import NotApplicableError
 from attnproof.verify.onelayer.clearing import clear_denominators, is_constant, sum_names
 from attnproof.verify.onelayer.form import Form, HeadTable, OneLayer, enclose
 from attnproof.verify.onelayer.question import Question, ask
+from attnproof.verify.runtime.limits import NotApplicableError
 
 MAX_LENGTH = 256
 MAX_TESTS = 4096
@@ -192,8 +193,8 @@ def _affine_sums(head: HeadTable, level: int, free: Sequence[int]) -> Iterator[V
 
 
 def _is_positive(constant: Value) -> bool:
-    from attnproof.models.terms.plain import certain, positive
-    from attnproof.models.transformer.outputs import with_rising_precision
+    from attnproof.models.replay.outputs import with_rising_precision
+    from attnproof.models.replay.terms import certain, positive
 
     return with_rising_precision(lambda: certain(positive(*enclose([constant])), "a constant"))
 

@@ -40,8 +40,8 @@ class Question:
 
     def answer(self, bits: Iterable[int]) -> int:
         """On the plain executor."""
-        from attnproof.models.transformer import plain
-        from attnproof.models.transformer.outputs import with_rising_precision
+        from attnproof.models.replay import transformer as plain
+        from attnproof.models.replay.outputs import with_rising_precision
 
         tokens = self.tokens(bits)
         with suppress(UndecidedError, UndefinedError):
@@ -108,7 +108,7 @@ def probes(length: int) -> list[list[int]]:
 
 
 def _some_outputs(model: Transformer, letters: tuple[Token, Token]) -> list[Any]:
-    from attnproof.models.transformer.outputs import certified_scores
+    from attnproof.models.replay.outputs import certified_scores
 
     length = max(model.min_length, min(4, longest_length(model) or 4))
     outputs = []

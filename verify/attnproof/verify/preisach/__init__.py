@@ -5,7 +5,7 @@ from attnproof.verify.preisach.induction import (
     stack_equals_relays,
     stack_induction,
 )
-from attnproof.verify.preisach.plots import avalanche_figure, relay_figure, save_figure
+from attnproof.verify.report.hysteresis import avalanche_figure, relay_figure, save_figure
 
 __all__ = [
     "avalanche_figure",

@@ -9,11 +9,12 @@ from attnproof.models.preisach.stack import ExtremumStack, SymbolicStack, relay_
 from attnproof.models.terms.functions import all_of
 from attnproof.models.terms.node import Term
 from attnproof.verify.claims.argument import Argument
-from attnproof.verify.claims.claim import About, Claim
+from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.function import assume, claim
 from attnproof.verify.claims.quantified import QuantifiedLemma
-from attnproof.verify.claims.spaces import integers, reals
 from attnproof.verify.preisach.unbounded import Query, Smt, UnboundedStack, negated, smt
+from attnproof.verify.problems.about import About
+from attnproof.verify.problems.spaces import integers, reals
 
 _TRANSLATION = "attnproof's translation of the stack rules to SMT-LIB"
 _EXAMPLE_DEPTH = 3

@@ -10,7 +10,7 @@ from attnproof.models.errors import InputError, UndecidedError, UndefinedError
 from attnproof.models.transformer.heads import FULL
 from attnproof.verify.engine.verdict import Witness
 from attnproof.verify.report.blocks import Block, Cell, Paragraph, Picture, Row, Section, Table
-from attnproof.verify.report.streams import attention_table, relay_table, stream_table
+from attnproof.verify.report.stream_tables import attention_table, relay_table, stream_table
 from attnproof.verify.report.terminal import table_text
 from attnproof.verify.report.traced import Traced, differ
 from attnproof.verify.report.wording import short
@@ -122,8 +122,8 @@ def _hysteresis(traced: Traced) -> list[Block]:
     """One sample draws no loop."""
     if len(traced.tokens) < 2 or not any(map(traced.relay_heads, traced.layers)):
         return []
-    from attnproof.verify.preisach import relay_figure
     from attnproof.verify.report.figures import svg
+    from attnproof.verify.report.hysteresis import relay_figure
 
     try:
         return [Picture("Hysteresis", svg(relay_figure(traced.model, traced.tokens)))]

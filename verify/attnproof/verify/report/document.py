@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
-from attnproof.verify.claims.exact_json import to_json
 from attnproof.verify.engine.verdict import SizeResult, Verdict, Witness
+from attnproof.verify.problems.exact_json import to_json
 
 FORMAT = 1
 

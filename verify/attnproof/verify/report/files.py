@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from attnproof.models.errors import InputError
-from attnproof.models.formats.files import check_writable, write_atomically
+from attnproof.models.files import check_writable, write_atomically
 from attnproof.verify.engine.verdict import Verdict
 from attnproof.verify.report.blocks import Block
 from attnproof.verify.runtime.settings import Settings

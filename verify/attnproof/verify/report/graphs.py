@@ -8,10 +8,10 @@ import networkx as nx
 from attnproof.models.circuits.circuit import Circuit
 from attnproof.models.transformer.graph import model_graph
 from attnproof.models.transformer.model import Transformer
-from attnproof.verify.claims.problem import Divergence
+from attnproof.verify.problems.problem import Divergence
 from attnproof.verify.report.blocks import Picture
 from attnproof.verify.report.drawing import Node, draw
-from attnproof.verify.report.streams import families
+from attnproof.verify.report.stream_tables import families
 from attnproof.verify.report.wording import short
 
 K = TypeVar("K", bound=Hashable)

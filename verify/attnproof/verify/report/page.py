@@ -8,7 +8,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from attnproof.models.formats.files import write_atomically
+from attnproof.models.files import write_atomically
 from attnproof.verify.report.blocks import Block, as_cell, printable
 
 

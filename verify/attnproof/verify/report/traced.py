@@ -12,12 +12,12 @@ from flint import ctx
 
 from attnproof.models.domains.floats import attention_weights
 from attnproof.models.errors import UndecidedError, UndefinedError
-from attnproof.models.terms.plain import PRECISIONS, enter, evaluator, leave
-from attnproof.models.transformer import plain
+from attnproof.models.replay import transformer as plain
+from attnproof.models.replay.outputs import shown_output, with_rising_precision
+from attnproof.models.replay.terms import PRECISIONS, enter, evaluator, leave
 from attnproof.models.transformer.heads import Head, RelayHead
-from attnproof.models.transformer.outputs import shown_output, with_rising_precision
-from attnproof.verify.claims.problem import Run
 from attnproof.verify.engine.verdict import Witness
+from attnproof.verify.problems.problem import Run
 from attnproof.verify.report.blocks import Cell
 from attnproof.verify.report.wording import roughly, short
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from attnproof.models.numbers import Rational, bits
 from attnproof.models.phrases import plural
-from attnproof.verify.claims.exact_json import to_json
 from attnproof.verify.engine.verdict import Verdict, Witness, describe_sizes
+from attnproof.verify.problems.exact_json import to_json
 from attnproof.verify.report.blocks import Cell
 
 _LONGEST_VALUE = 400

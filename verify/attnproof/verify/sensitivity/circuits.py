@@ -9,8 +9,8 @@ from attnproof.models.circuits.packed import BitProgram, ManyValuesError, Wire
 from attnproof.models.domains.symbolic import Exact
 from attnproof.models.numbers import Rational
 from attnproof.verify.onelayer.question import probes, require_two_values
+from attnproof.verify.sensitivity.integer_arrays import Scaled, Whole
 from attnproof.verify.sensitivity.oracle import Oracle, differences
-from attnproof.verify.sensitivity.whole import Scaled, Whole
 
 _MOST_BYTES = 1 << 26  # in the values of all gates together
 

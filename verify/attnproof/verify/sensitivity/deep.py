@@ -13,16 +13,16 @@ from flint import arb, ctx
 
 from attnproof.models.domains.symbolic import Exact
 from attnproof.models.errors import UndecidedError, UndefinedError
+from attnproof.models.run.semantics import embed
 from attnproof.models.terms.node import Term, Value, names_in, walk
 from attnproof.models.terms.program import Program
 from attnproof.models.transformer.heads import OFFSET, Head, RelayHead, key_slot, query_slot
 from attnproof.models.transformer.model import Transformer
-from attnproof.models.transformer.semantics import embed
-from attnproof.verify.engine.method import NotApplicableError
 from attnproof.verify.onelayer.form import enclose
 from attnproof.verify.onelayer.question import UNDECIDED, Question
+from attnproof.verify.runtime.limits import NotApplicableError
+from attnproof.verify.sensitivity.ball_arrays import ROUNDING, Ball, Rounded
 from attnproof.verify.sensitivity.oracle import Oracle, three_valued
-from attnproof.verify.sensitivity.rounded import ROUNDING, Ball, Rounded
 
 _BATCH = 1 << 15  # entries in one array
 _MOST_DOUBLES = 1 << 22  # in one program's registers together

@@ -5,7 +5,7 @@ from math import ceil, floor
 from typing import Any
 
 from attnproof.models.phrases import plural
-from attnproof.verify.onelayer.limits import majority_sensitivity, one_head_bound
+from attnproof.verify.onelayer.lower_bounds import majority_sensitivity, one_head_bound
 from attnproof.verify.report.blocks import Block, Cell, Facts, Paragraph, Section, Table
 from attnproof.verify.sensitivity.growth import CONFIDENCE, Series
 from attnproof.verify.sensitivity.measure import Sensitivity

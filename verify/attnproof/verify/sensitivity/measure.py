@@ -11,9 +11,9 @@ from attnproof.models.circuits.circuit import Circuit
 from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational, exact, ratio
 from attnproof.models.transformer.model import Transformer
-from attnproof.verify.engine.method import NotApplicableError
 from attnproof.verify.onelayer.form import OneLayer
 from attnproof.verify.onelayer.question import ask, longest_length
+from attnproof.verify.runtime.limits import NotApplicableError
 from attnproof.verify.runtime.settings import Settings
 from attnproof.verify.runtime.work import Work
 from attnproof.verify.sensitivity.circuits import CircuitOracle

@@ -16,19 +16,19 @@ import numpy as np
 
 from attnproof.models.domains.symbolic import Exact
 from attnproof.models.errors import UndecidedError, UndefinedError
+from attnproof.models.replay.outputs import with_rising_precision
+from attnproof.models.replay.terms import certain
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Value, ops_in
-from attnproof.models.terms.plain import certain
 from attnproof.models.terms.program import Program
-from attnproof.models.transformer.outputs import with_rising_precision
-from attnproof.verify.engine.method import NotApplicableError
 from attnproof.verify.onelayer.clearing import clear_denominators, sum_names
 from attnproof.verify.onelayer.form import Branch, Form, HeadTable, enclose
 from attnproof.verify.onelayer.question import UNDECIDED, Question
+from attnproof.verify.runtime.limits import NotApplicableError
+from attnproof.verify.sensitivity.ball_arrays import Ball, Rounded
+from attnproof.verify.sensitivity.integer_arrays import BEYOND_INTEGERS, Scaled, Whole
 from attnproof.verify.sensitivity.oracle import Oracle, bits_of, differences, packed, three_valued
-from attnproof.verify.sensitivity.rounded import Ball, Rounded
 from attnproof.verify.sensitivity.sums import RoundedSums, State, Sums, WholeSums
-from attnproof.verify.sensitivity.whole import BEYOND_INTEGERS, Scaled, Whole
 
 _BLOCK_BITS = 15  # a block's arrays stay in the cache
 _MOST_DOUBLES = 1 << 21  # in a block's registers together

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from attnproof.models.phrases import plural
-from attnproof.verify.onelayer.limits import majority_sensitivity
+from attnproof.verify.onelayer.lower_bounds import majority_sensitivity
 from attnproof.verify.report.figures import new_figure
 from attnproof.verify.sensitivity.growth import Series
 from attnproof.verify.sensitivity.layout import one_head_ceiling

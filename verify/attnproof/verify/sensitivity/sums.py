@@ -11,10 +11,10 @@ import numpy as np
 from flint import arb
 
 from attnproof.models.errors import UndecidedError
-from attnproof.models.transformer.outputs import with_rising_precision
+from attnproof.models.replay.outputs import with_rising_precision
 from attnproof.verify.onelayer.form import HeadTable, enclose
-from attnproof.verify.sensitivity.rounded import ROUNDING, Ball
-from attnproof.verify.sensitivity.whole import Scaled, integer_type
+from attnproof.verify.sensitivity.ball_arrays import ROUNDING, Ball
+from attnproof.verify.sensitivity.integer_arrays import Scaled, integer_type
 
 _NOWHERE = -(2**40)  # the level of an empty sum
 _VANISHING = 1100  # a weight this many binary places below another is 0 as a double

@@ -7,14 +7,13 @@ from itertools import product
 from typing import Any, TypeVar
 
 from attnproof.models import clock
-from attnproof.verify.engine.method import NotApplicableError
 from attnproof.verify.engine.portfolio import decide
 from attnproof.verify.onelayer.agreement import AgreementProblem
 from attnproof.verify.onelayer.polynomials import thresholds
 from attnproof.verify.onelayer.question import Question
 from attnproof.verify.runtime.isolation import run_isolated
 from attnproof.verify.runtime.journal import Journal
-from attnproof.verify.runtime.limits import InternalError, LimitError
+from attnproof.verify.runtime.limits import InternalError, LimitError, NotApplicableError
 from attnproof.verify.runtime.settings import Settings
 from attnproof.verify.runtime.work import Progress, Work
 from attnproof.verify.sensitivity.measure import CircuitSubject, ModelSubject, Sampling, Sensitivity

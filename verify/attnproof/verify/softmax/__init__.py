@@ -1,7 +1,7 @@
 """Tools for softmax models: arguments about every length, and the precision study."""
 
+from attnproof.verify.precision.study import LengthStudy, Study, study_precision
 from attnproof.verify.softmax.encodings import POLYNOMIAL_ENCODINGS
-from attnproof.verify.softmax.precision import LengthStudy, Study, study_precision
 from attnproof.verify.softmax.unfolding import (
     HeadTerms,
     Unfolded,

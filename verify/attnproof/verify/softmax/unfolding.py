@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from attnproof.models.domains.symbolic import Symbolic, substitute
+from attnproof.models.domains.symbolic import Symbolic
 from attnproof.models.errors import InputError
 from attnproof.models.terms import functions
 from attnproof.models.terms.letters import Token
 from attnproof.models.terms.node import Op, Term, Value, lift, names_in, variable, walk
+from attnproof.models.terms.substitution import substitute
 from attnproof.models.transformer.heads import Head, key_slot, query_slot
 from attnproof.models.transformer.model import LENGTH, POSITION, Stage, Transformer
 

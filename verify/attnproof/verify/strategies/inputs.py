@@ -12,9 +12,9 @@ from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Value, walk
 from attnproof.models.transformer.heads import RelayHead
 from attnproof.models.transformer.model import Transformer
-from attnproof.verify.claims.claim import size_values
-from attnproof.verify.claims.formula import Formula
-from attnproof.verify.claims.problem import Point, Problem
+from attnproof.verify.problems.formula import Formula
+from attnproof.verify.problems.problem import Point, Problem
+from attnproof.verify.problems.sizes import size_values
 from attnproof.verify.strategies.values import FEW_VALUES, SEEDS, rationals, sequences, words
 
 _KINKS = (Op.POSITIVE, Op.IS_ZERO, Op.SIGN, Op.RELU, Op.RECIPROCAL)

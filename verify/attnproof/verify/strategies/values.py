@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational, exact, ratio, tidy
 from attnproof.models.terms.letters import Token, check_alphabet
-from attnproof.verify.claims.claim import size_values
-from attnproof.verify.claims.problem import Variable
+from attnproof.verify.problems.problem import Variable
+from attnproof.verify.problems.sizes import size_values
 
 T = TypeVar("T")
 

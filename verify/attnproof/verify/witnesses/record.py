@@ -15,13 +15,13 @@ import msgspec
 
 from attnproof.models.circuits.circuit import Circuit
 from attnproof.models.errors import InputError
-from attnproof.models.formats.files import about_file, read_json, write_atomically
+from attnproof.models.files import about_file, read_json, write_atomically
 from attnproof.models.formats.model_json import fingerprint
 from attnproof.models.transformer.model import Transformer
-from attnproof.verify.claims.claim import MAX_SIZE
-from attnproof.verify.claims.exact_json import to_json
-from attnproof.verify.claims.problem import Replay
 from attnproof.verify.engine.verdict import Verdict
+from attnproof.verify.problems.exact_json import to_json
+from attnproof.verify.problems.problem import Replay
+from attnproof.verify.problems.sizes import MAX_SIZE
 
 FORMAT = "attnproof-witness/1"
 _LONGEST_NAME = 80

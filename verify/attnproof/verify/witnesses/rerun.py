@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from attnproof.models import clock
 from attnproof.models.errors import InputError
 from attnproof.verify.claims.claim import Claim
-from attnproof.verify.claims.problem import Point, Problem, Replay
 from attnproof.verify.claims.runnable import with_inputs
-from attnproof.verify.claims.user_code import user_code
 from attnproof.verify.engine.verdict import SizeResult, Verdict, Witness, conclude
+from attnproof.verify.problems.problem import Point, Problem, Replay
+from attnproof.verify.tracing.user_code import user_code
 from attnproof.verify.witnesses.record import Record, Subject, subjects
 
 METHOD = "replay"

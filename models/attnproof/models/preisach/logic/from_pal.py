@@ -7,7 +7,7 @@ from itertools import product
 from math import prod
 from typing import Any, TypeAlias
 
-from attnproof.models.domains.symbolic import Exact, substitute
+from attnproof.models.domains.symbolic import Exact
 from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational, exact
 from attnproof.models.preisach.decoding import relay_heads
@@ -25,6 +25,7 @@ from attnproof.models.preisach.logic.syntax import (
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, lift, names_in, node, variable, walk
 from attnproof.models.terms.program import Program
+from attnproof.models.terms.substitution import substitute
 from attnproof.models.transformer.heads import Relay, RelayHead
 from attnproof.models.transformer.model import POSITION, Transformer
 

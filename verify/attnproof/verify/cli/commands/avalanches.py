@@ -39,7 +39,7 @@ def avalanches(
 ) -> int:
     """Measure avalanches in the mean-field Ising model, as the field rises slowly."""
     from attnproof.models.preisach.avalanches import DISORDERS, avalanche_experiment
-    from attnproof.verify.preisach.plots import avalanche_figure, check_plot_path, save_figure
+    from attnproof.verify.report.hysteresis import avalanche_figure, check_plot_path, save_figure
 
     if plot:
         check_plot_path(plot)

@@ -3,8 +3,8 @@ import click
 from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.conformance import Conformance
 from attnproof.verify.claims.specs import SPECS
-from attnproof.verify.claims.targets import find_model, specification
 from attnproof.verify.cli.deciding import deciding
+from attnproof.verify.cli.targets import find_model, specification
 
 
 @click.command()

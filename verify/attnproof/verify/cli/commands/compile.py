@@ -7,16 +7,16 @@ from attnproof.models.circuits.circuit import Circuit
 from attnproof.models.circuits.simulator import Simulator
 from attnproof.models.compiler import compile_model, depth_bound
 from attnproof.models.errors import InputError
-from attnproof.models.formats.files import check_writable, write_atomically
+from attnproof.models.files import check_writable, write_atomically
 from attnproof.models.formats.load import save
 from attnproof.models.formats.slp import format_slp
 from attnproof.models.phrases import plural
 from attnproof.models.transformer.model import Transformer
-from attnproof.verify.claims.claim import MAX_SIZE
 from attnproof.verify.claims.compilation import Compilation, CompiledProblem
-from attnproof.verify.claims.targets import find_subject
 from attnproof.verify.cli import deciding
+from attnproof.verify.cli.targets import find_subject
 from attnproof.verify.engine.sweep import prove
+from attnproof.verify.problems.sizes import MAX_SIZE
 from attnproof.verify.report.document import document, verdict_json
 from attnproof.verify.report.files import check_report_path
 from attnproof.verify.report.terminal import brief, printable, render

@@ -7,8 +7,8 @@ from attnproof.verify.claims.circuit_equivalence import CircuitEquivalence
 from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.equivalence import ModelEquivalence
 from attnproof.verify.claims.modular import ModularEquivalence
-from attnproof.verify.claims.targets import find_subject
 from attnproof.verify.cli.deciding import deciding
+from attnproof.verify.cli.targets import find_subject
 
 
 @click.command()

@@ -7,8 +7,8 @@ from attnproof.models.errors import InputError
 from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.runnable import with_inputs
 from attnproof.verify.cli import deciding
+from attnproof.verify.cli.command_lines import PASSES_OPTIONS_ON, claims_of, stated
 from attnproof.verify.cli.progress import ProgressPrinter
-from attnproof.verify.cli.stating import PASSES_OPTIONS_ON, claims_of, stated
 from attnproof.verify.engine.verdict import Verdict
 from attnproof.verify.fuzzing import run
 from attnproof.verify.runtime.settings import Settings

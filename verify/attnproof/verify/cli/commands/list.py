@@ -4,8 +4,8 @@ from typing import Any
 import click
 
 from attnproof.verify.claims.claim import Claim, Note
-from attnproof.verify.claims.targets import catalogue, find_claims
 from attnproof.verify.cli.deciding import json_option
+from attnproof.verify.cli.targets import catalogue, find_claims
 from attnproof.verify.engine.verdict import describe_sizes
 from attnproof.verify.report.blocks import printable
 from attnproof.verify.report.document import document

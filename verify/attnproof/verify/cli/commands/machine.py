@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from attnproof.models.errors import InputError
-from attnproof.models.formats.files import check_writable
-from attnproof.verify.claims.user_code import named_in_file
+from attnproof.models.files import check_writable
 from attnproof.verify.cli.deciding import json_option, memory_option, timeout_option
 from attnproof.verify.cli.typed_input import typed_letters
 from attnproof.verify.report.blocks import printable
 from attnproof.verify.report.document import document
 from attnproof.verify.runtime.isolation import run_isolated
 from attnproof.verify.runtime.settings import Settings
+from attnproof.verify.tracing.user_code import named_in_file
 
 if TYPE_CHECKING:
     from attnproof.models.preisach import MachineRun, PalMachine, TwoStackAutomaton
@@ -62,7 +62,7 @@ def machine(
     """
     from attnproof.models import save
     from attnproof.models.preisach import compile_machine
-    from attnproof.verify.preisach.plots import check_plot_path, relay_figure, save_figure
+    from attnproof.verify.report.hysteresis import check_plot_path, relay_figure, save_figure
 
     limits, automaton = Settings(timeout, memory), _find(reference)
     if word and not automaton.alphabet:

@@ -6,12 +6,12 @@ import click
 from attnproof.models.errors import InputError
 from attnproof.verify.claims.runnable import with_inputs
 from attnproof.verify.cli import deciding
+from attnproof.verify.cli.command_lines import PASSES_OPTIONS_ON, claims_of, stated
 from attnproof.verify.cli.progress import ProgressPrinter
-from attnproof.verify.cli.stating import PASSES_OPTIONS_ON, claims_of, stated
 from attnproof.verify.mutation import changes, trials
+from attnproof.verify.mutation.layout import mutations_json, mutations_section, mutations_text
 from attnproof.verify.report.document import document
 from attnproof.verify.report.files import check_report_path, write_blocks
-from attnproof.verify.report.mutations import mutations_json, mutations_section, mutations_text
 
 
 @click.command(context_settings=PASSES_OPTIONS_ON)

@@ -3,16 +3,16 @@ from typing import Any
 
 import click
 
-from attnproof.models.formats.files import read_text
-from attnproof.verify.claims.targets import find_model, specification
+from attnproof.models.files import read_text
 from attnproof.verify.cli import deciding
 from attnproof.verify.cli.progress import ProgressPrinter
+from attnproof.verify.cli.targets import find_model, specification
 from attnproof.verify.cli.typed_input import model_input
+from attnproof.verify.precision.presentation import blocks, study_json, tables
+from attnproof.verify.precision.study import SUMMATIONS, study_precision
 from attnproof.verify.report.document import document
 from attnproof.verify.report.files import check_report_path, write_blocks
 from attnproof.verify.report.terminal import render, table_text
-from attnproof.verify.softmax.precision import SUMMATIONS, study_precision
-from attnproof.verify.softmax.presentation import blocks, study_json, tables
 
 
 @click.command()

@@ -1,8 +1,8 @@
 import click
 
 from attnproof.verify.claims.claim import Claim
-from attnproof.verify.claims.targets import find_claims
 from attnproof.verify.cli.deciding import deciding
+from attnproof.verify.cli.targets import find_claims
 
 
 @click.command()

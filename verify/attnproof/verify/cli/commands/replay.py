@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import click
 
 from attnproof.models.errors import InputError
-from attnproof.verify.claims.claim import About
 from attnproof.verify.cli import deciding
-from attnproof.verify.cli.stating import PASSES_OPTIONS_ON, claims_of, stated
+from attnproof.verify.cli.command_lines import PASSES_OPTIONS_ON, claims_of, stated
 from attnproof.verify.engine.verdict import SizeResult, conclude
+from attnproof.verify.problems.about import About
 from attnproof.verify.report.blocks import printable
 from attnproof.verify.report.document import document, verdict_json
 from attnproof.verify.report.files import check_report_path

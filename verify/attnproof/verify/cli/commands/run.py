@@ -12,10 +12,10 @@ from attnproof.models.circuits.circuit import Circuit
 from attnproof.models.circuits.semirings import NAMES, semiring
 from attnproof.models.circuits.simulator import Simulator
 from attnproof.models.errors import InputError
-from attnproof.models.formats.files import check_writable, replacing
-from attnproof.verify.claims.targets import find_subject
+from attnproof.models.files import check_writable, replacing
 from attnproof.verify.cli.deciding import json_option, memory_option, timeout_option
 from attnproof.verify.cli.execution import ARITHMETICS, run_circuit
+from attnproof.verify.cli.targets import find_subject
 from attnproof.verify.cli.typed_input import circuit_input
 from attnproof.verify.report.blocks import printable
 from attnproof.verify.report.document import document
@@ -119,7 +119,7 @@ def run(
         return _show(facts | result, as_json)
 
     from attnproof.verify.cli.running import ModelRun, signal_file
-    from attnproof.verify.preisach.plots import check_plot_path
+    from attnproof.verify.report.hysteresis import check_plot_path
 
     model = subject.round if isinstance(subject, Simulator) else subject
     if numbers is not None:

@@ -7,10 +7,8 @@ from typing import Any
 import click
 
 from attnproof.models.errors import InputError
-from attnproof.models.formats.files import check_writable, write_atomically
+from attnproof.models.files import check_writable, write_atomically
 from attnproof.models.numbers import parse_number
-from attnproof.verify.claims.claim import size_values
-from attnproof.verify.claims.targets import find_model, find_subject
 from attnproof.verify.cli.deciding import (
     jobs_option,
     json_option,
@@ -20,6 +18,8 @@ from attnproof.verify.cli.deciding import (
     timeout_option,
 )
 from attnproof.verify.cli.progress import ProgressPrinter
+from attnproof.verify.cli.targets import find_model, find_subject
+from attnproof.verify.problems.sizes import size_values
 from attnproof.verify.report.blocks import Block, Picture, printable
 from attnproof.verify.report.document import document
 from attnproof.verify.report.files import check_report_path, write_blocks

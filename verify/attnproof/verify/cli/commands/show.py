@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
-from attnproof.verify.claims.targets import find_subjects
 from attnproof.verify.cli.deciding import json_option, report_option
+from attnproof.verify.cli.targets import find_subjects
 from attnproof.verify.report.blocks import printable
 from attnproof.verify.report.document import document
 from attnproof.verify.report.files import check_report_path, write_blocks

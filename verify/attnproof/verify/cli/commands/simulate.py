@@ -5,9 +5,9 @@ from attnproof.models.circuits.semirings import NAMES, semiring
 from attnproof.models.circuits.simulator import Simulator
 from attnproof.models.errors import InputError
 from attnproof.verify.claims.claim import Claim
-from attnproof.verify.claims.simulation import Simulation
-from attnproof.verify.claims.targets import find_subject
 from attnproof.verify.cli.deciding import deciding
+from attnproof.verify.cli.targets import find_subject
+from attnproof.verify.simulators.one_circuit import Simulation
 
 
 @click.command()

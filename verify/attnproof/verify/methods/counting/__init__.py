@@ -9,10 +9,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from attnproof.models.transformer.heads import Head
-from attnproof.verify.claims.formula import Formula
-from attnproof.verify.engine.method import Finding, Method, NotApplicableError
+from attnproof.verify.engine.method import Finding, Method
 from attnproof.verify.methods.counting import cost
 from attnproof.verify.methods.smt import traced
+from attnproof.verify.problems.formula import Formula
+from attnproof.verify.runtime.limits import NotApplicableError
 from attnproof.verify.runtime.work import Work
 
 if TYPE_CHECKING:

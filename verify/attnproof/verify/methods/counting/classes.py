@@ -15,9 +15,9 @@ from typing import TypeAlias
 from attnproof.models.numbers import Rational
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, variable
-from attnproof.verify.engine.method import NotApplicableError
 from attnproof.verify.methods.counting.summaries import Summaries
 from attnproof.verify.methods.counting.tape import Tape, ordered
+from attnproof.verify.runtime.limits import NotApplicableError
 
 MAX_COUNTS = 1_000_000
 _SMALL_FACTOR = 16

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from math import comb, prod
 
+from attnproof.models.plan.schedule import schedule
+from attnproof.models.run.calls import Call
 from attnproof.models.terms.node import Term, names_in, walk
 from attnproof.models.transformer.audit import audit
-from attnproof.models.transformer.calls import Call
 from attnproof.models.transformer.heads import OFFSET, Head
 from attnproof.models.transformer.model import Stage, Transformer
-from attnproof.models.transformer.schedule import schedule
 
 _OWN, _ORDER = "@own token", "@order"
 _HUGE = 10**15

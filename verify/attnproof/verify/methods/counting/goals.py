@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from attnproof.models.numbers import Rational, ratio
+from attnproof.models.run.calls import Call
 from attnproof.models.terms import algebra
 from attnproof.models.terms.letters import Letter
 from attnproof.models.terms.node import Op, Term, Value, is_hazard, lift, names_in, walk
 from attnproof.models.terms.program import Program, apply_op
-from attnproof.models.transformer.calls import Call
-from attnproof.verify.claims.formula import Trace, reads_calls
-from attnproof.verify.engine.method import NotApplicableError
-from attnproof.verify.methods.counting.streams import Canonical, Memory, ModelRun, Place
 from attnproof.verify.methods.counting.summaries import Column
+from attnproof.verify.methods.counting.tallied_run import Canonical, Memory, ModelRun, Place
+from attnproof.verify.problems.formula import Trace, reads_calls
+from attnproof.verify.runtime.limits import NotApplicableError
 from attnproof.verify.runtime.work import Work
 
 

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from attnproof.models.domains.balls import MAX_BITS
-from attnproof.verify.claims.exact_json import to_json
-from attnproof.verify.claims.formula import Formula, Trace
-from attnproof.verify.claims.problem import Point
 from attnproof.verify.engine.method import Candidate, Finding, Holds, Open
 from attnproof.verify.methods.counting.classes import Split, split
 from attnproof.verify.methods.counting.goals import goals_of
 from attnproof.verify.methods.counting.search import Outcome, Picks, settle
-from attnproof.verify.methods.counting.streams import Memory
+from attnproof.verify.methods.counting.tallied_run import Memory
+from attnproof.verify.problems.exact_json import to_json
+from attnproof.verify.problems.formula import Formula, Trace
+from attnproof.verify.problems.problem import Point
 from attnproof.verify.runtime.work import Work
 
 TRUSTED = ("attnproof's counting method and ball arithmetic", "FLINT and Arb")

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 from flint import arb, ctx, fmpq
 
 from attnproof.models.domains.balls import ZERO, Packed, hull, pack, precisions, unpack
-from attnproof.verify.engine.method import NotApplicableError
 from attnproof.verify.methods.counting.classes import Block, Counts, Split
 from attnproof.verify.methods.counting.tape import Answers, Run
+from attnproof.verify.runtime.limits import NotApplicableError
 from attnproof.verify.runtime.work import Work
 
 _PART_SECONDS = 0.5

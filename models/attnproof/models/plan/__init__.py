@@ -1,0 +1,1 @@
+"""A transformer as a list of steps on whole sequences."""

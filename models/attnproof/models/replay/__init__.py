@@ -1,0 +1,1 @@
+"""The plain executor: a second implementation, which never reads a plan."""

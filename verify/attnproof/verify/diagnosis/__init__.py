@@ -1,0 +1,1 @@
+"""Hints that go with a verdict, in floating point. No verdict rests on them."""

@@ -1,0 +1,1 @@
+"""What rounding does to a model. It is measured, and decides nothing."""

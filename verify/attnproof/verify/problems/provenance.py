@@ -1,0 +1,64 @@
+"""What a verdict must add when a model came from stored weights."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+from attnproof.models.transformer.model import Transformer
+from attnproof.verify.problems.about import About
+
+if TYPE_CHECKING:
+    from attnproof.models.weights import Weights
+
+
+class Imported(NamedTuple):
+    """A model from a live import, run at one length."""
+
+    name: str
+    key: str  # of the original, for the process that holds it
+    length: int
+    compared: bool  # with the original, at this length
+
+
+def stored_weights(model: Transformer) -> Weights | None:
+    """As `weights_of`, without the cost of loading numpy."""
+    return cast("Weights | None", model.source)
+
+
+def imports_of(uses: Iterable[tuple[Transformer, int]]) -> list[Imported]:
+    return [
+        Imported(model.name, record.key, length, length in record.lengths or not length)
+        for model, length in dict.fromkeys(uses)
+        if (weights := stored_weights(model)) and (record := weights.comparison)
+    ]
+
+
+def with_provenance(about: About, models: Iterable[Transformer]) -> About:
+    for weights in filter(None, map(stored_weights, dict.fromkeys(models))):
+        about = _about_weights(about, weights)
+    return about
+
+
+def _about_weights(about: About, weights: Weights) -> About:
+    description, unused = weights.description, weights.network.unused
+    assumptions, notes = [*about.assumptions], [*about.notes]
+    if description.family == "tracr" and description.architecture.mask == "causal":
+        assumptions.append("a masked key gets no weight (Tracr gives it the score -1e30)")
+    norms = [norm for block in weights.network.blocks for norm in block.norms or ()]
+    if any(norm is not None and not norm.eps for norm in (*norms, weights.network.final_norm)):
+        notes.append(
+            "With eps 0, layer norm divides 0 by 0 where all coordinates of a position are equal. "
+            "That value is undefined, and bars a proof even at a position that is not read out."
+        )
+    if unused:
+        more = f" and {len(unused) - 3} more" if len(unused) > 3 else ""
+        notes.append(f"model.json gives no role to the arrays {', '.join(unused[:3])}{more}.")
+    return replace(
+        about,
+        numbers="the stored weights, bit for bit, in exact real arithmetic",
+        assumptions=tuple(assumptions),
+        trusted=(*about.trusted, "attnproof's weights importer"),
+        notes=tuple(notes),
+    )

@@ -1,0 +1,1 @@
+"""Transformers that evaluate circuits: the claims about them, and their own methods."""

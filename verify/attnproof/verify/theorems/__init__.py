@@ -1,1 +1,0 @@
-"""Statements for all sizes, whose obligations are generated from the model itself."""
