@@ -12,6 +12,7 @@ from attnproof.models.numbers import Rational, tidy
 from attnproof.models.terms.letters import Token
 from attnproof.models.terms.node import Op, ops_in
 from attnproof.models.transformer.heads import Pooling, query_slot
+from attnproof.models.transformer.model import ScanHead
 from attnproof.verify import mutants
 from campaign.case import TINY
 
@@ -27,6 +28,8 @@ _MASKS = (
     Mask(max_offset=-1),
     Mask(offsets=frozenset({-1, 1})),
     Mask(hidden_last=1),
+    Mask(min_offset=0),
+    Mask(min_offset=1),
     Mask(1, frozenset({-2, 0, 1}), 1),
 )
 
@@ -96,6 +99,11 @@ class _Draft:
         if style == "hard" and random.random() < 0.15:
             relays = [self._relay() for _ in range(random.randint(1, 3))]
             return self.net.preisach(name, signal=self.mix(), relays=relays)
+        if style == "hard" and random.random() < 0.1:
+            named: Any = random.choice((None, "causal", "strict", "future", "strict future"))
+            sides = {"query": [self.mix()], "key": [self.mix()], "value": self.mix()}
+            summed: Term = self.net.linear_attention(name, mask=named, **sides)  # type: ignore[arg-type]
+            return summed
         pooling = random.choice(_HARD) if orderly else "average"
         scale: object = 1
         if self.smooth and random.random() < 0.85:
@@ -125,6 +133,7 @@ class _Draft:
         if self.smooth:
             eps = self.random.choice((1, Fraction(1, 10**5)))
             options += [m.gelu(x), 1 / (1 + m.exp(x)), m.sqrt(1 + x * x), m.sin(x)]
+            options += [m.tanh(x), m.silu(x), m.gelu_tanh(x), m.rms_norm([x, y], eps)[0]]
             options += [m.log(1 + x * x), *m.layer_norm([x, y, self.mix()], eps)[:2]]
         else:
             options += [m.sign(x), x % 2, m.where(x > y, x, 1), m.where(x == 0, 1, y)]
@@ -144,6 +153,8 @@ def restated(model: Transformer) -> Transformer:
     """The same function: heads in reverse order, with their scores moved alike for every key."""
 
     def moved(head: Any) -> Any:
+        if isinstance(head, m.ScanHead):
+            return head
         if not isinstance(head, Head):
             return replace(head, relays=head.relays[::-1])
         score = head.score + (query_slot(0) if head.query else 1)
@@ -180,7 +191,10 @@ def with_needle(model: Transformer, secret: Sequence[Any], amount: Rational) -> 
 def features_of(model: Transformer) -> set[str]:
     found = {f"{model.readout.kind} read-out"}
     for head in model.heads():
-        found.add(f"{head.pooling} pooling" if isinstance(head, Head) else "relay head")
+        if isinstance(head, Head):
+            found.add(f"{head.pooling} pooling")
+        else:
+            found.add("scan head" if isinstance(head, ScanHead) else "relay head")
         if isinstance(head, Head) and head.mask != m.FULL:
             found.add("mask")
     if Op.INV_RMS in ops_in(model.terms()):

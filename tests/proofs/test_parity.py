@@ -8,8 +8,10 @@ from support.softmax_models import count
 
 from attnproof.models import InputError, load, p3, p4, two_layer
 from attnproof.models.domains.balls import Balls
+from attnproof.models.plan.lowering import plan_of
 from attnproof.models.replay import transformer as plain
-from attnproof.models.run.semantics import embed, run_stages
+from attnproof.models.run.driver import run_layers
+from attnproof.models.run.semantics import Lists, embed
 from attnproof.verify import Conformance, claim, prove, words
 from attnproof.verify.engine.method import Candidate, Holds
 
@@ -22,20 +24,19 @@ def last_position(model, word):
     """The final stream there, and by how much each of the last heads' best scores leads."""
     domain, n = Balls(), len(word)
     with ctx.workprec(256):
-        stream = embed(model, word, domain)
-        for layer in model.layers:
-            if not layer.heads:
-                stream = run_stages(layer, stream, domain)
-                continue
-            row, leads = {name: column[-1:] for name, column in stream.items()}, []
-            for head in layer.heads:
-                queries, keys, values = (domain.map(p, stream, n) for p in head.programs)
-                scores = domain.scores(head, n - 1, range(n), queries, keys)
-                row[head.writes[0]] = domain.pool("softmax", scores, values)
+        leads = []
+
+        class Watched(Lists):
+            def attend(self, step, stream):
+                queries, keys, values = (domain.map(p, stream, n) for p in step.head.programs)
+                scores = domain.scores(step.head, n - 1, range(n), queries, keys)
                 second, best = sorted(map(arb, scores), key=arb.mid)[-2:]
                 leads.append(float(best - second))
-            row = run_stages(layer, row, domain)
-            stream = {name: column[:-1] + row[name] for name, column in stream.items()}
+                return super().attend(step, stream)
+
+        stream = run_layers(plan_of(model), embed(model, word, domain), Watched(domain, n))
+        last = next(layer for layer in reversed(model.layers) if layer.heads)
+        leads = leads[-len(last.heads) :]
     return {name: column[-1] for name, column in stream.items()}, leads
 
 

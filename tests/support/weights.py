@@ -185,3 +185,16 @@ def random_alta(seed, offsets=([-1], [])):
     }
     arrays = {name: _sparse(random, *shape, dtype=np.float64) for name, shape in shapes.items()}
     return Folder(description, arrays)
+
+
+def dense_torch(seed, *, width, hidden, layers):
+    random, folder = np.random.default_rng(seed), random_torch(seed, n_layers=layers)
+    maps = {"self_attn.in_proj_": (3 * width, width), "self_attn.out_proj.": (width, width)}
+    maps |= {"linear1.": (hidden, width), "linear2.": (width, hidden)}
+    maps |= {"norm1.": (width,), "norm2.": (width,)}
+    stems = {f"layers.{k}.{name}": shape for k in range(layers) for name, shape in maps.items()}
+    shapes = {"embed": (3, width)}
+    for stem, shape in (stems | {"head.": (1, width)}).items():
+        shapes |= {f"{stem}weight": shape, f"{stem}bias": shape[0]}
+    folder.arrays = {k: random.normal(0, 0.3, x).astype(np.float32) for k, x in shapes.items()}
+    return folder

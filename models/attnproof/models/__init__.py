@@ -28,6 +28,7 @@ from attnproof.models.terms.functions import (
     minimum,
     negate,
     relu,
+    rms_norm,
     sign,
     sin,
     sqrt,
@@ -36,6 +37,7 @@ from attnproof.models.terms.functions import (
 )
 from attnproof.models.terms.letters import Letter, Word
 from attnproof.models.terms.node import Term, variable
+from attnproof.models.terms.primitives import gelu_tanh, sigmoid, silu, tanh
 from attnproof.models.terms.vector import Vector, exact_floats
 from attnproof.models.transformer.audit import Audit, audit
 from attnproof.models.transformer.builder import Builder
@@ -47,6 +49,7 @@ from attnproof.models.transformer.heads import (
     Mask,
     Relay,
     RelayHead,
+    ScanHead,
     as_stage,
     at_key,
     dot_product_head,
@@ -109,6 +112,7 @@ __all__ = [
     "Readout",
     "Relay",
     "RelayHead",
+    "ScanHead",
     "Semiring",
     "Simulator",
     "Term",
@@ -134,6 +138,7 @@ __all__ = [
     "from_torch",
     "from_tracr",
     "gelu",
+    "gelu_tanh",
     "implies",
     "layer_norm",
     "load",
@@ -147,13 +152,17 @@ __all__ = [
     "p4",
     "parse_slp",
     "relu",
+    "rms_norm",
     "save",
     "save_weights",
     "scored_head",
     "semiring",
+    "sigmoid",
     "sign",
+    "silu",
     "sin",
     "sqrt",
+    "tanh",
     "total",
     "two_layer",
     "variable",

@@ -14,7 +14,7 @@ def example(third=Fraction(1, 3)):
 
 
 def test_a_file_of_format_1_still_opens(root):
-    model = load(root / "tests" / "formats" / "model-1.json")
+    model = load(root / "tests" / "models" / "formats" / "model-1.json")
     assert model(["a", "a"]) == Fraction(2, 9)
     assert fingerprint(model) == fingerprint(example())
 

@@ -12,7 +12,7 @@ from attnproof.models.circuits.circuit import Circuit
 from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational, exact, format_number, parse_number, tidy
 from attnproof.models.terms.node import Op, Term, walk
-from attnproof.models.transformer.heads import Head
+from attnproof.models.transformer.heads import Head, RelayHead
 from attnproof.models.transformer.model import Transformer
 
 MAX_MODULUS_BITS = 521
@@ -84,17 +84,21 @@ def _leaves_integers(model: Transformer) -> str | None:
             return f"head {head.name} averages, and an average of integers need not be one"
     numbers = [x for row in model.embedding.table.values() for x in row.values()]
     numbers += [
-        r.weight for head in model.heads() if not isinstance(head, Head) for r in head.relays
+        r.weight for head in model.heads() if isinstance(head, RelayHead) for r in head.relays
     ]
     for term in walk(model.terms()):
-        if Op.RECIPROCAL <= term.op <= Op.INV_RMS:
-            return f"it uses {term.op.name.lower()}, which leaves the integers"
+        if Op.RECIPROCAL <= term.op <= Op.INV_RMS or term.op is Op.PRIMITIVE:
+            name = term.payload if term.op is Op.PRIMITIVE else term.op.name.lower()
+            return f"it uses {name}, which leaves the integers"
         numbers += _numbers_in(term)
     fraction = next((x for x in numbers if x.denominator != 1), None)
     return None if fraction is None else f"it uses the constant {format_number(fraction)}"
 
 
 def _numbers_in(term: Term) -> list[Rational]:
+    if term.op is Op.ROW:
+        constant, weights = term.payload[0].row(term.payload[1])
+        return [constant, *weights]
     if term.op is Op.LINEAR:
         return [term.payload[0], *term.payload[1]]
     return [term.payload] if term.op in (Op.CONST, Op.MOD) else []

@@ -7,7 +7,7 @@ from attnproof.models.compiler.gates import Gates, is_uniform
 from attnproof.models.errors import InputError
 from attnproof.models.terms.program import Program
 from attnproof.models.transformer.heads import FULL, Head
-from attnproof.models.transformer.model import Transformer
+from attnproof.models.transformer.model import Embedding, Layer, Transformer
 
 # Levels from the scores, and from the values, to the pooled result.
 _FROM_SCORES = {"average": 15, "leftmost": 16, "rightmost": 16, "product": 19}
@@ -29,6 +29,10 @@ def _alone(program: Program) -> tuple[int, int]:
         return 0, 0
     circuit = Circuit(tuple(gates.gates), tuple((f"y{k}", g) for k, g in enumerate(outputs)))
     return circuit.depth, sum(not gate.is_source for gate in circuit.gates)
+
+
+def _stages(part: Embedding | Layer) -> list[Program]:
+    return [Program(stage.values()) for stage in part.stages]
 
 
 def _depth(programs: Iterable[Program]) -> int:
@@ -53,10 +57,10 @@ def depth_bound(model: Transformer) -> int:
     depth = _LETTER_DEPTH
     if embedding.alphabet is None:
         rows = (Program(row.values()) for row in embedding.position_table or ())
-        depth = max((_depth([row]) + 1 for row in rows), default=0) + _depth(embedding.programs)
+        depth = max((_depth([row]) + 1 for row in rows), default=0) + _depth(_stages(embedding))
     for layer in model.layers:
         heads = [head for head in layer.heads if isinstance(head, Head)]
-        depth += max(map(head_depth, heads), default=0) + _depth(layer.programs)
+        depth += max(map(head_depth, heads), default=0) + _depth(_stages(layer))
     return depth + _depth([readout.program]) + _DECISION_DEPTH[readout.kind]
 
 
@@ -68,12 +72,12 @@ def gate_count(model: Transformer, length: int) -> int:
     embedding, n = model.embedding, model.sequence_length(length)
     if embedding.alphabet or embedding.position_table or model.readout.kind != "value":
         raise InputError("the size formula is for real tokens and numeric outputs")
-    count = n * _size(embedding.programs)
+    count = n * _size(_stages(embedding))
     for head in model.heads():
         if not isinstance(head, Head) or (head.pooling, head.mask) != ("average", FULL):
             raise InputError("the size formula is for unmasked heads that average")
         score, d = _size([head.score_program]), len(head.values)
         pooling = 4 * n**3 + (score + 8 + d) * n**2 + (2 * d + 2) * n
         count += (2 * d * n if is_uniform(head) else pooling) + n * _size(head.programs)
-    count += n * sum(_size(layer.programs) for layer in model.layers)
+    count += n * sum(_size(_stages(layer)) for layer in model.layers)
     return count + len(model.read_positions(length)) * _size([model.readout.program])

@@ -6,7 +6,7 @@ from attnproof.models.circuits.circuit import MAX_WIRES, Circuit
 from attnproof.models.compiler.gates import Gates, is_uniform, too_large
 from attnproof.models.domains.symbolic import Exact
 from attnproof.models.errors import InputError, UndefinedError
-from attnproof.models.run.semantics import Stream, add_positions, embed, read_out, run_layer
+from attnproof.models.run.semantics import Stream, add_positions, embed, finish, read_out
 from attnproof.models.terms.node import Value
 from attnproof.models.transformer.heads import Head
 from attnproof.models.transformer.model import Readout, Transformer
@@ -25,9 +25,7 @@ def compile_model(model: Transformer, length: int) -> Circuit:
     _check_size(model, model.sequence_length(length))
     gates = Gates()
     embedded = _real_tokens if model.embedding.alphabet is None else _letters
-    stream = embedded(model, length, gates)
-    for layer in model.layers:
-        stream = run_layer(layer, stream, gates)
+    stream = finish(model, embedded(model, length, gates), gates)
     rows = [decided(model.readout, row, gates) for row in read_out(model, stream, gates)]
     if not rows:
         raise InputError(f"{model.name} has no output at length {length}")

@@ -11,8 +11,9 @@ from attnproof.models.domains.base import Domain
 from attnproof.models.domains.symbolic import Exact
 from attnproof.models.errors import InputError, UndefinedError
 from attnproof.models.numbers import Rational, ratio
+from attnproof.models.plan.steps import Scan
 from attnproof.models.terms.node import Op, Term, Value
-from attnproof.models.transformer.heads import Head, Pooling, RelayHead
+from attnproof.models.transformer.heads import Head, Pooling
 
 Columns = Sequence[Sequence[int]]
 
@@ -124,8 +125,8 @@ class Gates(Domain[int]):
     def pi(self) -> NoReturn:
         raise no_gate("the constant pi")
 
-    def scan(self, head: RelayHead, signals: Columns) -> NoReturn:
-        raise InputError(f"head {head.name} is recurrent, and only hard attention is compiled")
+    def scan(self, step: Scan, signals: Columns) -> NoReturn:
+        raise InputError(f"head {step.head.name} is recurrent, and only hard attention is compiled")
 
     def _folded(self, what: str, x: int, function: Callable[[Value], Value]) -> int:
         """A function of the position or the length alone is a constant of the circuit."""

@@ -9,14 +9,11 @@ import numpy as np
 
 from attnproof.models.domains.base import Domain
 from attnproof.models.terms.node import Op
+from attnproof.models.terms.primitives import CORE
 
 FUNCTIONS: dict[Op, Callable[[Any], Any]] = {
-    Op.EXP: np.exp,
-    Op.LOG: np.log,
-    Op.SQRT: np.sqrt,
-    Op.ERF: np.vectorize(math.erf, otypes=[float]),
-    Op.SIN: np.sin,
-    Op.COS: np.cos,
+    op: getattr(np, name, None) or np.vectorize(getattr(math, name), otypes=[float])
+    for op, name in ((op, op.name.lower()) for op in CORE)
 }
 
 

@@ -6,9 +6,10 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
+from attnproof.models.plan.steps import Scan
 from attnproof.models.terms.program import Program
 from attnproof.models.terms.scalars import Scalars
-from attnproof.models.transformer.heads import Head, Pooling, RelayHead
+from attnproof.models.transformer.heads import Head, Pooling, ScanHead
 
 V = TypeVar("V")
 
@@ -76,18 +77,21 @@ class Domain(Scalars[V]):
                 columns[name] = [self.constant(j - i) for j in visible]
         return self.map(head.score_program, columns, len(visible))[0]
 
-    def scan(self, head: RelayHead, signals: Sequence[Sequence[V]]) -> list[V]:
-        """The weighted sum of the relays at every position, given a column for each signal."""
-        states = [self.truth(False)] * len(head.relays)
-        weights = [relay.weight for relay in head.relays]
-        outputs = []
-        for samples in zip(*signals, strict=True):
-            for k, relay in enumerate(head.relays):
-                x = samples[relay.signal]
-                on = self.negate(self.positive(self.linear(relay.alpha, (-1,), (x,))))
-                if relay.beta is not None:
-                    above = self.positive(self.linear(-relay.beta, (1,), (x,)))
-                    states[k] = self.conjoin([states[k], above])
-                states[k] = self.disjoin([on, states[k]])
-            outputs.append(self.linear(0, weights, [self.indicator(state) for state in states]))
-        return outputs
+    def scan(self, step: Scan, signals: Sequence[Sequence[V]]) -> list[list[V]]:
+        """One column for each output, given a column for each signal."""
+        head, rows = step.recurrence, []
+        order, state = -1 if head.backward else 1, self.first_state(head)
+        for samples in [*zip(*signals, strict=True)][::order]:
+            state, outputs = self.advance(head, state, samples)
+            rows.append(outputs)
+        return [[row[k] for row in rows[::order]] for k in range(len(head.outputs))]
+
+    def first_state(self, head: ScanHead) -> list[V]:
+        return Program(head.start).call(self, ())
+
+    def advance(
+        self, head: ScanHead, state: Sequence[V], samples: Sequence[V]
+    ) -> tuple[list[V], list[V]]:
+        """The state after one position, and the outputs there."""
+        results = head.update.run(self, dict(zip(head.slots, (*state, *samples), strict=True)))
+        return results[: len(state)], results[len(state) :]

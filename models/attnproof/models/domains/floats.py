@@ -9,18 +9,12 @@ from typing import TYPE_CHECKING
 from attnproof.models.domains.base import Domain
 from attnproof.models.numbers import Rational
 from attnproof.models.terms.node import Op
+from attnproof.models.terms.primitives import CORE
 
 if TYPE_CHECKING:
     from attnproof.models.transformer.heads import Pooling
 
-_FUNCTIONS: dict[Op, Callable[[float], float]] = {
-    Op.EXP: math.exp,
-    Op.LOG: math.log,
-    Op.SQRT: math.sqrt,
-    Op.ERF: math.erf,
-    Op.SIN: math.sin,
-    Op.COS: math.cos,
-}
+_FUNCTIONS: dict[Op, Callable[[float], float]] = {op: getattr(math, op.name.lower()) for op in CORE}
 
 
 class Floats(Domain[float]):

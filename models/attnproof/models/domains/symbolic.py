@@ -10,6 +10,7 @@ from attnproof.models.errors import UndefinedError
 from attnproof.models.numbers import ratio
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Term, Value
+from attnproof.models.terms.program import Program
 from attnproof.models.terms.substitution import Terms
 
 if TYPE_CHECKING:
@@ -20,7 +21,10 @@ _MOST_PAIRWISE = 6
 
 
 class Symbolic(Terms, Domain[Value]):
-    """Terms, with attention."""
+    """Terms, with attention. A primitive is written out, so a back end meets only core ones."""
+
+    def primitive(self, name: str, x: Value, definition: Program) -> Value:
+        return definition.call(self, [x])[0]
 
     def pool(
         self, pooling: Pooling, scores: Sequence[Value], columns: Sequence[Sequence[Value]]

@@ -17,7 +17,15 @@ from attnproof.models.formats.term_table import Row, read_terms, write_terms
 from attnproof.models.numbers import format_number, parse_number
 from attnproof.models.terms.letters import Token
 from attnproof.models.terms.node import Term
-from attnproof.models.transformer.heads import Head, Mask, Pooling, Relay, RelayHead
+from attnproof.models.transformer.heads import (
+    AnyHead,
+    Head,
+    Mask,
+    Pooling,
+    Relay,
+    RelayHead,
+    ScanHead,
+)
 from attnproof.models.transformer.model import (
     Embedding,
     Layer,
@@ -29,6 +37,8 @@ from attnproof.models.transformer.model import (
 )
 
 FORMAT = "attnproof-model/1"
+# Adds scans, `min_offset` and named primitives. A model without them is still written as 1.
+FORMAT_2 = "attnproof-model/2"
 
 _Token = str | int | bool | dict[Literal["number"], str]
 _Stage = dict[str, int]
@@ -38,7 +48,7 @@ class _Strict(msgspec.Struct, forbid_unknown_fields=True):
     pass
 
 
-class _Head(_Strict, tag="attention"):
+class _Head(_Strict, tag="attention", omit_defaults=True):
     name: str
     query: list[int]
     key: list[int]
@@ -48,6 +58,7 @@ class _Head(_Strict, tag="attention"):
     max_offset: int | None
     offsets: list[int] | None
     hidden_last: int
+    min_offset: int | None = None
 
 
 class _RelayHead(_Strict, tag="relays"):
@@ -57,8 +68,20 @@ class _RelayHead(_Strict, tag="relays"):
     output: str
 
 
+class _ScanHead(_Strict, tag="scan"):
+    name: str
+    signals: list[int]
+    start: list[int]
+    step: list[int]
+    outputs: _Stage
+    backward: bool
+
+
+_AnyHead = _Head | _RelayHead | _ScanHead
+
+
 class _Layer(_Strict):
-    heads: list[_Head | _RelayHead]
+    heads: list[_AnyHead]
     stages: list[_Stage]
 
 
@@ -115,12 +138,16 @@ def _to_record(model: Transformer) -> _Model:
     def stage(assignments: Stage) -> _Stage:
         return {name: row_of[term] for name, term in assignments.items()}
 
-    def head(h: Head | RelayHead) -> _Head | _RelayHead:
+    def head(h: AnyHead) -> _AnyHead:
+        if isinstance(h, ScanHead):
+            parts = rows(h.signals), rows(h.start), rows(h.step), stage(h.outputs)
+            return _ScanHead(h.name, *parts, h.backward)
         if isinstance(h, RelayHead):
             return _RelayHead(h.name, rows(h.signals), list(map(_relay_row, h.relays)), h.output)
         offsets = None if h.mask.offsets is None else sorted(h.mask.offsets)
         sides = rows(h.query), rows(h.key), row_of[h.score], stage(h.values)
-        return _Head(h.name, *sides, h.pooling, h.mask.max_offset, offsets, h.mask.hidden_last)
+        mask = h.mask.max_offset, offsets, h.mask.hidden_last, h.mask.min_offset
+        return _Head(h.name, *sides, h.pooling, *mask)
 
     e, readout = model.embedding, model.readout
     embedding = _Embedding(
@@ -136,7 +163,7 @@ def _to_record(model: Transformer) -> _Model:
         list(map(stage, e.stages)),
     )
     distinct = {layer: place for place, layer in enumerate(dict.fromkeys(model.layers))}
-    return _Model(
+    record = _Model(
         FORMAT,
         model.name,
         list(model.channels),
@@ -148,15 +175,24 @@ def _to_record(model: Transformer) -> _Model:
         _Readout(readout.kind, rows(readout.terms), readout.positions, _written(readout.labels)),
         table,
     )
+    return msgspec.structs.replace(record, format=_least_format(record))
+
+
+def _least_format(record: _Model) -> str:
+    heads = [head for layer in record.layers for head in layer.heads]
+    new = any(isinstance(x, _ScanHead) or getattr(x, "min_offset", None) is not None for x in heads)
+    return FORMAT_2 if new or any(row[0] == "primitive" for row in record.terms) else FORMAT
 
 
 def model_from_json(document: Mapping[str, Any]) -> Transformer:
-    if document.get("format") != FORMAT:
-        raise InputError(f"the format is {document.get('format')!r}; this release reads {FORMAT}")
+    if (stated := document.get("format")) not in (FORMAT, FORMAT_2):
+        raise InputError(f"the format is {stated!r}; this release reads {FORMAT} and {FORMAT_2}")
     try:
         record = msgspec.convert(document, _Model)
     except msgspec.ValidationError as error:
         raise InputError(f"not a valid model: {error}") from None
+    if stated == FORMAT != _least_format(record):
+        raise InputError(f"the model has records that need the format {FORMAT_2}")
     table = read_terms(record.terms)
 
     def terms(rows: Iterable[int]) -> tuple[Term, ...]:
@@ -165,12 +201,16 @@ def model_from_json(document: Mapping[str, Any]) -> Transformer:
     def stage(assignments: _Stage) -> Stage:
         return dict(zip(assignments, terms(assignments.values()), strict=True))
 
-    def head(h: _Head | _RelayHead) -> Head | RelayHead:
+    def head(h: _AnyHead) -> AnyHead:
+        if isinstance(h, _ScanHead):
+            parts = terms(h.signals), terms(h.start), terms(h.step), stage(h.outputs)
+            return ScanHead(h.name, *parts, h.backward)
         if isinstance(h, _RelayHead):
             return RelayHead(h.name, terms(h.signals), tuple(map(_relay, h.relays)), h.output)
         offsets = None if h.offsets is None else frozenset(h.offsets)
         sides = terms(h.query), terms(h.key), terms([h.score])[0], stage(h.values)
-        return Head(h.name, *sides, h.pooling, Mask(h.max_offset, offsets, h.hidden_last))
+        mask = Mask(h.max_offset, offsets, h.hidden_last, h.min_offset)
+        return Head(h.name, *sides, h.pooling, mask)
 
     e, readout = record.embedding, record.readout
     rows = {

@@ -5,11 +5,13 @@ from typing import Any, TypeAlias
 
 from attnproof.models.errors import InputError
 from attnproof.models.numbers import format_number, parse_number
+from attnproof.models.terms.matrix import written_out
 from attnproof.models.terms.node import Op, Term, Value, lift, node, walk
+from attnproof.models.terms.primitives import DEFINITIONS
 
 Row: TypeAlias = tuple[str, list[int], list[str]]
 
-_OPS = {op.name.lower(): op for op in Op}
+_OPS = {op.name.lower(): op for op in Op if op is not Op.ROW}
 _LEAVES = (Op.CONST, Op.VAR, Op.PI, Op.TRUTH, Op.FLAG)
 _ANY_ARITY = (Op.LINEAR, Op.PRODUCT, Op.INV_RMS, Op.GUARDED, Op.AND)
 _OF_CONDITIONS = (Op.INDICATOR, Op.NOT, Op.AND, Op.IFF)
@@ -19,16 +21,19 @@ def write_terms(roots: Iterable[Value]) -> tuple[list[Row], dict[Term, int]]:
     """The table, and the row of each term."""
     order = walk(map(lift, roots))
     row_of = {term: place for place, term in enumerate(order)}
-    rows = [(t.op.name.lower(), [row_of[arg] for arg in t.args], _parameters(t)) for t in order]
+    rows = [
+        (op.name.lower(), [row_of[arg] for arg in args], _parameters(op, payload))
+        for op, payload, args in map(written_out, order)
+    ]
     return rows, row_of
 
 
-def _parameters(term: Term) -> list[str]:
-    if term.op in (Op.VAR, Op.FLAG):
-        return [term.payload]
-    if term.op is Op.LINEAR:
-        return list(map(format_number, (term.payload[0], *term.payload[1])))
-    return [] if term.payload == () else [format_number(term.payload + 0)]
+def _parameters(op: Op, payload: Any) -> list[str]:
+    if op in (Op.VAR, Op.FLAG, Op.PRIMITIVE):
+        return [payload]
+    if op is Op.LINEAR:
+        return list(map(format_number, (payload[0], *payload[1])))
+    return [] if payload == () else [format_number(payload + 0)]
 
 
 def read_terms(rows: Sequence[Row]) -> list[Term]:
@@ -47,6 +52,8 @@ def read_terms(rows: Sequence[Row]) -> list[Term]:
 def _payload(op: Op, arity: int, parameters: Sequence[str]) -> Any:
     if op in (Op.VAR, Op.FLAG):
         return parameters[0] if len(parameters) == 1 else None
+    if op is Op.PRIMITIVE:
+        return parameters[0] if len(parameters) == 1 and parameters[0] in DEFINITIONS else None
     numbers = tuple(map(parse_number, parameters))
     match op, numbers:
         case Op.LINEAR, (constant, *weights):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Any, NoReturn
 
@@ -13,11 +13,20 @@ from attnproof.models.domains.arrays import FUNCTIONS, Arrays
 from attnproof.models.domains.floats import Floats
 from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational
-from attnproof.models.preisach.decoding import relay_heads
+from attnproof.models.plan.lowering import plan_of
+from attnproof.models.plan.steps import Attend, Map, Scan
+from attnproof.models.preisach.decoding import require_streamable
 from attnproof.models.preisach.streaming import Doubles, FloatStream, as_doubles
+from attnproof.models.run.driver import (
+    Pointwise,
+    run_embedding,
+    run_layers,
+    run_readout,
+)
 from attnproof.models.terms.node import Op
 from attnproof.models.terms.program import Program
-from attnproof.models.transformer.model import POSITION, Embedding, Layer, Transformer
+from attnproof.models.transformer.heads import RelayHead
+from attnproof.models.transformer.model import POSITION, Transformer
 
 _VALUES_AT_ONCE = 2**22  # bounds the memory of a program's registers
 
@@ -53,16 +62,42 @@ class _Columns(Arrays):
         raise InputError("attention needs the whole sequence")
 
 
+class _Chunks(Pointwise[Any]):
+    """Each relay head carries its stack from one chunk to the next."""
+
+    def __init__(self, streams: Iterator[FloatStream], length: int, before: int) -> None:
+        super().__init__(_Columns())
+        self._streams, self._length, self._before = streams, length, before
+        self.activity: list[tuple[Doubles, Doubles]] = []
+
+    def run(self, program: Program, stream: Mapping[str, Any]) -> list[Any]:
+        with np.errstate(all="ignore"):
+            return [np.broadcast_to(x, self._length) for x in program.run(self.domain, stream)]
+
+    def map(self, step: Map, stream: Mapping[str, Any]) -> list[Any]:
+        return self.run(step.program, stream)
+
+    def attend(self, step: Attend, stream: Mapping[str, Any]) -> NoReturn:
+        raise InputError("attention needs the whole sequence")
+
+    def scan(self, step: Scan, stream: Mapping[str, Any]) -> list[Any]:
+        samples = np.stack(self.run(step.head.program, stream), axis=1)
+        _require_finite(samples, f"the signal of head {step.head.name!r}", self._before)
+        self.activity.append((samples, next(self._streams).feed(samples)))
+        return [self.activity[-1][1]]
+
+
 class FloatDecoder:
     """Runs a model of real inputs whose heads are all relays, on doubles."""
 
     def __init__(self, model: Transformer) -> None:
-        self._heads, embedding = relay_heads(model), model.embedding
+        require_streamable(model)
+        embedding, plan = model.embedding, plan_of(model)
         if not embedding.inputs:
             raise InputError(f"{model.name} reads letters, not a signal")
         self.model, self.count, self._position = model, 0, 0
-        self._streams = [[FloatStream(head) for head in heads] for heads in self._heads]
-        programs = [*embedding.programs, *(p for layer in model.layers for p in layer.programs)]
+        self._streams = [FloatStream(head) for head in model.heads() if isinstance(head, RelayHead)]
+        programs = [x.program for x in (*plan.embedding, *plan.body) if isinstance(x, Map)]
         registers = len(model.channels) + max((len(p.steps) for p in programs), default=0)
         self._rows_at_once = max(1, _VALUES_AT_ONCE // registers)
         # The signals and the output of each head over the last chunk, layer by layer.
@@ -98,31 +133,16 @@ class FloatDecoder:
     def _advance(self, given: dict[str, Any], length: int) -> NDArray[Any]:
         embedding, domain = self.model.embedding, _Columns()
         stream: dict[str, Any] = dict.fromkeys(self.model.channels, np.float64(0)) | given
-
-        def run(program: Program) -> list[Any]:
-            with np.errstate(all="ignore"):
-                return [np.broadcast_to(x, length) for x in program.run(domain, stream)]
-
-        def apply(part: Embedding | Layer) -> None:
-            for stage, program in zip(part.stages, part.programs, strict=True):
-                stream.update(zip(stage, run(program), strict=True))
-
         first, self._position = self._position, self._position + length
         for channel in self.model.channels if embedding.position_table else ():
             rows = (embedding.position_table or ())[first : self._position]
             added = Program(row.get(channel, 0) for row in rows).call(domain, ())
             stream[channel] = stream[channel] + np.array(added)
         stream[POSITION.payload] = np.arange(first + 1.0, self._position + 1)
-        apply(embedding)
-        self.activity = []
-        for layer, heads, states in zip(self.model.layers, self._heads, self._streams, strict=True):
-            signals = [np.stack(run(head.program), axis=1) for head in heads]
-            for head, state, samples in zip(heads, states, signals, strict=True):
-                _require_finite(samples, f"the signal of head {head.name!r}", self.count)
-                stream[head.output] = state.feed(samples)
-                self.activity.append((samples, stream[head.output]))
-            apply(layer)
-        return np.stack(run(self.model.readout.program), axis=1)
+        plan, runner = plan_of(self.model), _Chunks(iter(self._streams), length, self.count)
+        stream = run_layers(plan, run_embedding(plan, stream, runner), runner)
+        self.activity = runner.activity
+        return np.stack(run_readout(plan, stream, runner), axis=1)
 
     def outputs(self, scores: NDArray[Any]) -> NDArray[Any]:
         """From the scores of the latest samples."""

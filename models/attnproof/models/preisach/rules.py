@@ -8,6 +8,8 @@ the induction proof is generated. Entries at even indices are maxima, and the ot
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from attnproof.models.plan.steps import relay_step
+
 
 class Entries(Protocol):
     """Storage for a stack. An index outside it gives an arbitrary number, never an error."""
@@ -33,10 +35,7 @@ class Entries(Protocol):
 class Rules:
     """Override a method to try another convention, then put it to `stack_induction`."""
 
-    @staticmethod
-    def relay(on: Any, x: Any, alpha: Any, beta: Any) -> Any:
-        """A relay's next state. `beta` is None for a latch."""
-        return (x >= alpha) | (on if beta is None else on & (x > beta))
+    relay = staticmethod(relay_step)  # the model's own
 
     @staticmethod
     def reaches(index: Any, entry: Any, x: Any) -> Any:

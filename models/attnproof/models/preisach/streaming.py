@@ -88,6 +88,8 @@ class ExactStream:
         other._tracks = [track.fork() for track in self._tracks]
         return other
 
+    __copy__ = fork
+
     def _cells(self, sample: Any, number: int) -> list[int]:
         row = sample if isinstance(sample, tuple | list | np.ndarray) else (sample,)
         try:

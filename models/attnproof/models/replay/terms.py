@@ -75,8 +75,9 @@ def evaluator(roots: Iterable[Term]) -> Callable[[Mapping[str, Any]], list[Any]]
 
 
 def _payload(term: Term) -> Any:
-    if term.op is Op.LINEAR:
-        return enter(term.payload[0]), [enter(weight) for weight in term.payload[1]]
+    if term.op is Op.LINEAR or term.op is Op.ROW:
+        row = term.payload[0].row(term.payload[1]) if term.op is Op.ROW else term.payload
+        return enter(row[0]), [enter(weight) for weight in row[1]]
     return enter(term.payload)
 
 
@@ -174,9 +175,31 @@ def _inv_rms(xs: Sequence[Any], eps: Any) -> Any:
     return _reciprocal(_sqrt(mean), "layer norm divides 0 by 0")
 
 
+def _sigmoid(x: Any) -> Any:
+    return 1 / (1 + exp(combine(ZERO, [-ONE], [x])))
+
+
+def _tanh(x: Any) -> Any:
+    rise = exp(combine(ZERO, [2 * ONE], [x]))
+    return (rise - 1) / (rise + 1) if isinstance(rise, fmpq) else ball(x).tanh()
+
+
+def _gelu_tanh(x: Any) -> Any:
+    return x * (1 + ((2 / arb.pi()).sqrt() * ball(x + x * x * x * 44715 / 10**6)).tanh()) / 2
+
+
+_PRIMITIVES: dict[str, Callable[[Any], Any]] = {
+    "sigmoid": _sigmoid,
+    "tanh": _tanh,
+    "silu": lambda x: x * _sigmoid(x),
+    "gelu_tanh": _gelu_tanh,
+}
+
 _RULES: dict[Op, Callable[[Any, list[Any]], Any]] = {
     Op.CONST: lambda p, xs: p,
     Op.LINEAR: lambda p, xs: combine(p[0], p[1], xs),
+    Op.ROW: lambda p, xs: combine(p[0], p[1], xs),
+    Op.PRIMITIVE: lambda p, xs: _PRIMITIVES[p](xs[0]),
     Op.PRODUCT: lambda p, xs: _product(xs),
     Op.SIGN: lambda p, xs: _choose(positive(xs[0]), ONE, _choose(positive(-xs[0]), -ONE, ZERO)),
     Op.RELU: lambda p, xs: _relu(xs[0]),

@@ -23,7 +23,7 @@ from attnproof.models.replay.terms import (
 )
 from attnproof.models.replay.whole_scores import best_keys, is_whole_polynomial
 from attnproof.models.terms.node import names_in
-from attnproof.models.transformer.heads import Head, Mask, RelayHead
+from attnproof.models.transformer.heads import Head, Mask, RelayHead, ScanHead
 from attnproof.models.transformer.model import Stage, Transformer
 
 Row: TypeAlias = dict[str, Any]
@@ -61,6 +61,8 @@ def layers(
                 results = _attend(
                     head, rows, read if (depth, number) in brief else range(len(rows))
                 )
+            elif isinstance(head, ScanHead):
+                results = _scan(head, rows)
             else:
                 results = follow_relays(head, rows)
             for row, result in zip(written, results, strict=True):
@@ -98,6 +100,7 @@ def _sees(mask: Mask, i: int, j: int, length: int) -> bool:
     return (
         j < length - mask.hidden_last
         and (mask.max_offset is None or j - i <= mask.max_offset)
+        and (mask.min_offset is None or j - i >= mask.min_offset)
         and (mask.offsets is None or j - i in mask.offsets)
     )
 
@@ -109,7 +112,7 @@ def _attend(head: Head, rows: list[Row], wanted: Iterable[int]) -> list[list[Any
     keys = [{f"@k{k}": x for k, x in enumerate(key(row))} for row in rows]
     values = [value(row) for row in rows]
     results = [[ZERO] * len(head.values) for _ in rows]
-    anywhere = head.mask.max_offset is None and head.mask.offsets is None
+    anywhere = (head.mask.max_offset, head.mask.min_offset, head.mask.offsets) == (None,) * 3
     anywhere = anywhere and "@offset" not in names_in([head.score])
     best = _whole_scores(head, keys) if anywhere else None
     asked_by: dict[object, int] = {}
@@ -158,6 +161,17 @@ def _pool(pooling: str, scores: list[Any], values: list[list[Any]]) -> list[Any]
     if pooling == "product":
         return [settled(prod(column, start=ONE)) for column in zip(*shares, strict=True)]
     return [settled(sum(column, ZERO)) for column in zip(*shares, strict=True)]
+
+
+def _scan(head: ScanHead, rows: list[Row]) -> list[list[Any]]:
+    signals, step, output = map(evaluator, (head.signals, head.step, head.outputs.values()))
+    state, results = evaluator(head.start)({}), []
+    for row in reversed(rows) if head.backward else rows:
+        slots = {f"@s{k}": x for k, x in enumerate(state)}
+        slots |= {f"@x{k}": x for k, x in enumerate(signals(row))}
+        results.append(output(slots))
+        state = step(slots)
+    return results[::-1] if head.backward else results
 
 
 def follow_relays(head: RelayHead, rows: list[Row]) -> list[list[Any]]:

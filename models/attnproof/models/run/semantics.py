@@ -1,33 +1,54 @@
-"""Runs a transformer in any number domain."""
+"""Runs a transformer on one whole input, with a list of a domain's values for each channel."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from attnproof.models.domains.base import Domain
 from attnproof.models.errors import InputError
+from attnproof.models.plan.lowering import plan_of
+from attnproof.models.plan.steps import Attend, Map, Scan
+from attnproof.models.run.driver import Runner, each_layer, run_embedding, run_layers
 from attnproof.models.terms.functions import as_number
 from attnproof.models.terms.letters import Letter, Token, outside_alphabet
 from attnproof.models.terms.node import Term, Value
 from attnproof.models.terms.program import Program
-from attnproof.models.transformer.heads import Head
-from attnproof.models.transformer.model import LENGTH, POSITION, Embedding, Layer, Transformer
+from attnproof.models.transformer.model import LENGTH, POSITION, Embedding, Transformer
 
 V = TypeVar("V")
 
-# One column for each channel. Columns are shared between layers, so never change one in place.
 Stream: TypeAlias = dict[str, list[V]]
 
 
+class Lists(Runner[list[V]]):
+    """A column lists the values at each position, and the domain does each step."""
+
+    def __init__(self, domain: Domain[V], length: int) -> None:
+        self.domain, self.length = domain, length
+
+    def map(self, step: Map, stream: Mapping[str, list[V]]) -> Sequence[list[V]]:
+        return self.domain.map(step.program, stream, self.length)
+
+    def attend(self, step: Attend, stream: Mapping[str, list[V]]) -> Sequence[list[V]]:
+        return self.domain.attend(step.head, stream, self.length)
+
+    def scan(self, step: Scan, stream: Mapping[str, list[V]]) -> Sequence[list[V]]:
+        return self.domain.scan(step, self.domain.map(step.head.program, stream, self.length))
+
+
 def check_tokens(model: Transformer, tokens: Sequence[Any]) -> list[Any]:
-    """Letters of the alphabet (concrete or `Letter`), or else a tuple of values for each token."""
     model.sequence_length(len(tokens))
-    alphabet, width = model.embedding.alphabet, len(model.embedding.inputs)
+    return [check_token(model, token) for token in tokens]
+
+
+def check_token(model: Transformer, token: Any) -> Any:
+    """A letter of the alphabet (concrete or `Letter`), or else a tuple of values."""
+    alphabet, inputs = model.embedding.alphabet, model.embedding.inputs
     if alphabet is not None:
-        return [_check_letter(token, alphabet) for token in tokens]
-    rows = [token if isinstance(token, tuple | list) else (token,) for token in tokens]
-    if any(len(row) != width for row in rows):
-        raise InputError(f"each token of this model is {width} numbers: {model.embedding.inputs}")
-    return [tuple(map(as_number, row)) for row in rows]
+        return _check_letter(token, alphabet)
+    row = token if isinstance(token, tuple | list) else (token,)
+    if len(row) != len(inputs):
+        raise InputError(f"each token of this model is {len(inputs)} numbers: {inputs}")
+    return tuple(map(as_number, row))
 
 
 def _check_letter(token: object, alphabet: tuple[Token, ...]) -> Token | Letter:
@@ -47,22 +68,20 @@ def _check_letter(token: object, alphabet: tuple[Token, ...]) -> Token | Letter:
     return alphabet[alphabet.index(letter)]
 
 
+def token_entry(embedding: Embedding, token: Any, channel: str) -> Value:
+    """What a checked token or a marker puts in a channel, before positions are added."""
+    if isinstance(token, Letter):
+        return token.apply(lambda letter: embedding.table[letter].get(channel, 0))
+    if isinstance(token, tuple):
+        value: Value = token[embedding.inputs.index(channel)] if channel in embedding.inputs else 0
+        return value
+    return embedding.table[token].get(channel, 0)
+
+
 def token_columns(model: Transformer, tokens: Sequence[Any]) -> Stream[Value]:
-    """What the tokens and markers put in each channel, before positions are added."""
     embedding = model.embedding
     sequence = [*embedding.prefix, *check_tokens(model, tokens), *embedding.suffix]
-
-    def entry(token: Any, channel: str) -> Value:
-        if isinstance(token, Letter):
-            return token.apply(lambda letter: embedding.table[letter].get(channel, 0))
-        if isinstance(token, tuple):
-            value: Value = (
-                token[embedding.inputs.index(channel)] if channel in embedding.inputs else 0
-            )
-            return value
-        return embedding.table[token].get(channel, 0)
-
-    return {channel: [entry(token, channel) for token in sequence] for channel in model.channels}
+    return {c: [token_entry(embedding, token, c) for token in sequence] for c in model.channels}
 
 
 def embed(model: Transformer, tokens: Sequence[Any], domain: Domain[V]) -> Stream[V]:
@@ -84,57 +103,31 @@ def add_positions(model: Transformer, columns: Stream[V], domain: Domain[V]) -> 
             stream[channel][i] = domain.total((stream[channel][i], x))
     stream[POSITION.payload] = [domain.constant(i + 1) for i in range(length)]
     stream[LENGTH.payload] = [domain.constant(length)] * length
-    stream = run_stages(model.embedding, stream, domain)
-    return {channel: stream[channel] for channel in model.channels}
-
-
-def run_heads(layer: Layer, stream: Stream[V], domain: Domain[V]) -> Stream[V]:
-    length, written = _length(stream), dict(stream)
-    for head in layer.heads:
-        if isinstance(head, Head):
-            written.update(zip(head.writes, domain.attend(head, stream, length), strict=True))
-        else:
-            written[head.output] = domain.scan(head, domain.map(head.program, stream, length))
-    return written
-
-
-def run_stages(part: Layer | Embedding, stream: Stream[V], domain: Domain[V]) -> Stream[V]:
-    for stage, program in zip(part.stages, part.programs, strict=True):
-        stream = stream | dict(
-            zip(stage, domain.map(program, stream, _length(stream)), strict=True)
-        )
-    return stream
-
-
-def run_layer(layer: Layer, stream: Stream[V], domain: Domain[V]) -> Stream[V]:
-    result = run_stages(layer, run_heads(layer, stream, domain), domain)
-    return {channel: result[channel] for channel in stream}
+    return run_embedding(plan_of(model), stream, Lists(domain, length))
 
 
 def streams(model: Transformer, tokens: Sequence[Any], domain: Domain[V]) -> Iterator[Stream[V]]:
     """The stream after the embedding, and after each layer."""
     stream = embed(model, tokens, domain)
     yield stream
-    for layer in model.layers:
-        stream = run_layer(layer, stream, domain)
-        yield stream
+    yield from each_layer(plan_of(model), stream, Lists(domain, _length(stream)))
+
+
+def finish(model: Transformer, stream: Stream[V], domain: Domain[V], done: int = 0) -> Stream[V]:
+    """The last stream, from that after `done` layers."""
+    return run_layers(plan_of(model), stream, Lists(domain, _length(stream)), slice(done, None))
 
 
 def read_out(model: Transformer, stream: Stream[V], domain: Domain[V]) -> list[list[V]]:
     """The read-out's terms at each read position."""
     markers = len(model.embedding.prefix) + len(model.embedding.suffix)
-    program = model.readout.program
-    return [
-        program.call(domain, [stream[name][i] for name in program.inputs])
-        for i in model.read_positions(_length(stream) - markers)
-    ]
+    places, program = model.read_positions(_length(stream) - markers), model.readout.program
+    return [program.call(domain, [stream[name][i] for name in program.inputs]) for i in places]
 
 
 def execute(model: Transformer, tokens: Sequence[Any], domain: Domain[V]) -> list[list[V]]:
     """The read-out's terms at each read position, for these tokens."""
-    for stream in streams(model, tokens, domain):
-        last = stream
-    return read_out(model, last, domain)
+    return read_out(model, finish(model, embed(model, tokens, domain), domain), domain)
 
 
 def _length(stream: Stream[V]) -> int:

@@ -194,13 +194,17 @@ def gelu(x: object) -> Term:
 
 def layer_norm(xs: Sequence[object], eps: object = 0) -> list[Term]:
     """Centre the values and divide by sqrt(biased variance + eps)."""
+    mean = total(xs) * ratio(1, len(xs) or 1)
+    return rms_norm([subtract(x, mean) for x in xs], eps)
+
+
+def rms_norm(xs: Sequence[object], eps: object = 0) -> list[Term]:
+    """Divide the values by sqrt(mean square + eps)."""
     shift = as_constant(eps, "eps")
-    if shift < 0 or not xs:
+    if shift < 0 or not len(xs):
         raise InputError("layer norm needs at least one value, and eps >= 0")
-    mean = total(xs) * ratio(1, len(xs))
-    centred = [subtract(x, mean) for x in xs]
-    factor = _of_numbers(lambda *values: algebra.inv_rms(values, shift), *centred)
-    return [x * factor for x in centred]
+    factor = _of_numbers(lambda *values: algebra.inv_rms(values, shift), *xs)
+    return [multiply(x, factor) for x in xs]
 
 
 @overload

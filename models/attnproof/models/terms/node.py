@@ -42,9 +42,11 @@ class Op(IntEnum):
     NOT = 23
     AND = 24
     IFF = 25
+    PRIMITIVE = 26  # payload: its name in the table of `primitives`
+    ROW = 27  # payload: (a `Matrix`, k); its output k on the args
 
 
-TRANSCENDENTAL = frozenset({Op.EXP, Op.LOG, Op.ERF, Op.SIN, Op.COS, Op.PI})
+TRANSCENDENTAL = frozenset({Op.EXP, Op.LOG, Op.ERF, Op.SIN, Op.COS, Op.PI, Op.PRIMITIVE})
 _PARTIAL = frozenset({Op.RECIPROCAL, Op.LOG, Op.SQRT, Op.INV_RMS})
 INPUT_MARK = "@in:"  # sets the inputs of a claim apart from channels of the same name
 _SHALLOW = 48  # pickle recurses, so taller terms travel as a table
@@ -104,7 +106,7 @@ def node(op: Op, args: tuple[Term, ...] = (), payload: Any = ()) -> Term:
     if term is None:
         term = Term()
         term.op, term.args, term.payload = op, args, payload
-        term.is_bool = op >= Op.TRUTH or (op is Op.GUARDED and args[0].is_bool)
+        term.is_bool = Op.TRUTH <= op <= Op.IFF or (op is Op.GUARDED and args[0].is_bool)
         partial, height = op in _PARTIAL and is_hazard(term), 0
         for arg in args:
             partial = partial or arg.partial

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
+from attnproof.models.terms.matrix import written_out
 from attnproof.models.terms.node import Op, Value, lift, walk
+from attnproof.models.terms.primitives import DEFINITIONS
 from attnproof.models.terms.scalars import Scalars
 
 V = TypeVar("V")
@@ -28,8 +31,8 @@ class Program:
         register = {id(term): place for place, term in enumerate(leaves + inner)}
         self.inputs: tuple[str, ...] = tuple(term.payload for term in leaves)
         self.steps = tuple(
-            Step(term.op, term.payload, tuple([register[id(arg)] for arg in term.args]))
-            for term in inner
+            Step(op, payload, tuple([register[id(arg)] for arg in args]))
+            for op, payload, args in map(written_out, inner)
         )
         self.outputs = tuple(register[id(root)] for root in self.roots)
 
@@ -48,6 +51,11 @@ def apply_op(domain: Scalars[V], op: Op, payload: Any, args: list[V]) -> V:
     """One node that is not a variable, on the values of its operands."""
     result: V = _APPLY[op](domain, payload, args)
     return result
+
+
+@cache
+def _definition(name: str) -> Program:
+    return Program([DEFINITIONS[name]])
 
 
 _APPLY: dict[Op, Callable[[Scalars[Any], Any, list[Any]], Any]] = {
@@ -75,4 +83,5 @@ _APPLY: dict[Op, Callable[[Scalars[Any], Any, list[Any]], Any]] = {
     Op.NOT: lambda d, p, xs: d.negate(xs[0]),
     Op.AND: lambda d, p, xs: d.conjoin(xs),
     Op.IFF: lambda d, p, xs: d.iff(*xs),
+    Op.PRIMITIVE: lambda d, p, xs: d.primitive(p, xs[0], _definition(p)),
 }

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from attnproof.models.numbers import Rational, ratio
 from attnproof.models.terms.node import Op
+
+if TYPE_CHECKING:
+    from attnproof.models.terms.program import Program
 
 V = TypeVar("V")
 
@@ -45,6 +48,10 @@ class Scalars(ABC, Generic[V]):
     def negate(self, condition: V) -> V: ...
     @abstractmethod
     def conjoin(self, conditions: Sequence[V]) -> V: ...
+
+    def primitive(self, name: str, x: V, definition: Program) -> V:
+        """By its definition, unless a domain knows better."""
+        return definition.call(self, [x])[0]
 
     def total(self, xs: Sequence[V]) -> V:
         return self.linear(0, (1,) * len(xs), xs)

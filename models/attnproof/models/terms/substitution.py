@@ -4,18 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from attnproof.models.numbers import Rational
 from attnproof.models.terms import algebra
-from attnproof.models.terms.node import Op, Value, flag, variable, walk
+from attnproof.models.terms.functions import keeping
+from attnproof.models.terms.node import Op, Term, Value, flag, lift, node, variable, walk
+from attnproof.models.terms.primitives import CORE
 from attnproof.models.terms.program import Program
 from attnproof.models.terms.scalars import Scalars
-
-_FUNCTIONS = {
-    Op.EXP: algebra.exp,
-    Op.LOG: algebra.log,
-    Op.SQRT: algebra.sqrt,
-    Op.ERF: algebra.erf,
-    Op.SIN: algebra.sin,
-    Op.COS: algebra.cos,
-}
 
 
 class Terms(Scalars[Value]):
@@ -57,11 +50,14 @@ class Terms(Scalars[Value]):
         return algebra.reciprocal(x)
 
     def function(self, op: Op, x: Value) -> Value:
-        if op is Op.LOG:
-            self.require(algebra.positive(x), "logarithm of a number that is not positive")
-        elif op is Op.SQRT:
-            self.require(algebra.at_most(0, x), "square root of a negative number")
-        return _FUNCTIONS[op](x)
+        self.require(CORE[op].defined_where(x), CORE[op].fault)
+        return CORE[op].build(x)
+
+    def primitive(self, name: str, x: Value, definition: Program) -> Value:
+        """It keeps its name, unless its value is rational."""
+        if not isinstance(x, Term) and not isinstance(y := definition.call(Terms(), [x])[0], Term):
+            return y
+        return node(Op.PRIMITIVE, (lift(x),), name)
 
     def inv_rms(self, xs: Sequence[Value], eps: Rational) -> Value:
         if eps <= 0:
@@ -82,3 +78,10 @@ def substitute(
         for name in program.inputs
     ]
     return program.call(domain or Terms(), arguments)
+
+
+def rebuilt(roots: Sequence[Term], values: Mapping[str, Value]) -> list[Term]:
+    """Substitution that keeps each root undefined wherever it was."""
+    hazards = [[term for term in walk([root]) if term.partial] for root in roots]
+    results = [substitute([x, *below], values) for x, below in zip(roots, hazards, strict=True)]
+    return [keeping(root, below) for root, *below in results]

@@ -33,6 +33,10 @@ def _line(term: Term, args: list[str]) -> str:
         ]
         text = " + ".join([*pieces, _number(constant)] if constant else pieces)
         return f"({text.replace('+ -', '- ')})"
+    if term.op is Op.PRIMITIVE:
+        return f"{term.payload}({args[0]})"
+    if term.op is Op.ROW:
+        return f"matrix({', '.join(args)})[{term.payload[1]}]"
     if term.op in _INFIX:
         return f"({_INFIX[term.op].join(args)})"
     if term.op in _PATTERN:

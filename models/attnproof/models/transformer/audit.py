@@ -12,15 +12,40 @@ from typing import Protocol, runtime_checkable
 from attnproof.models.errors import InputError
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, names_in, walk
-from attnproof.models.transformer.heads import OFFSET, Head, Mask, RelayHead
+from attnproof.models.terms.primitives import CORE, DEFINITIONS
+from attnproof.models.transformer.heads import (
+    CAUSAL,
+    FUTURE,
+    OFFSET,
+    AnyHead,
+    Head,
+    Mask,
+    RelayHead,
+    ScanHead,
+)
 from attnproof.models.transformer.model import LENGTH, POSITION, Readout, Stage, Transformer
 
-_FUNCTIONS = {
-    op: op.name.lower()
-    for op in (Op.RELU, Op.SIGN, Op.MOD, Op.EXP, Op.LOG, Op.SQRT, Op.ERF, Op.SIN, Op.COS)
-} | {Op.RECIPROCAL: "division", Op.INV_RMS: "layer norm", Op.INDICATOR: "sign"}
-ACTIVATIONS = frozenset({"product", *_FUNCTIONS.values()})
-MASKS = frozenset({"none", "causal", "strict", "look-ahead", "delayed", "offsets", "hidden last"})
+_FUNCTIONS = {op: op.name.lower() for op in (Op.RELU, Op.SIGN, Op.MOD, *CORE)} | {
+    Op.RECIPROCAL: "division",
+    Op.INV_RMS: "layer norm",
+    Op.INDICATOR: "sign",
+}
+ACTIVATIONS = frozenset({"product", *_FUNCTIONS.values(), *DEFINITIONS})
+MASKS = frozenset(
+    {
+        "none",
+        "causal",
+        "strict",
+        "look-ahead",
+        "delayed",
+        "offsets",
+        "hidden last",
+        "future",
+        "strict future",
+        "look-behind",
+        "advanced",
+    }
+)
 
 _EMBEDDING, _READOUT = "the embedding", "the read-out"
 _JUMPS = frozenset({"sign", "mod"})
@@ -51,6 +76,7 @@ class Audit:
     uses_positions: bool
     length_dependent: bool  # the position encoding reads the length
     places: Mapping[str, tuple[str, ...]]
+    scan_heads: int = 0  # recurrent heads other than relays, such as linear attention
 
     def where(self, kinds: Iterable[str]) -> str:
         """For example "relu in layer 1, layer 2; sign in the read-out"."""
@@ -92,6 +118,8 @@ def audit(model: Transformer | Repeated) -> Audit:
         raise InputError(f"only a transformer can be audited, not {model!r}")
     survey = _Survey(model)
     attention = [head for head in model.heads() if isinstance(head, Head)]
+    scans = [head for head in model.heads() if isinstance(head, ScanHead)]
+    masks = [head.mask for head in attention] + [FUTURE if x.backward else CAUSAL for x in scans]
     used = frozenset(survey.places.keys() & ACTIVATIONS)
     embedding = model.embedding
     encoded = {*names_in(term for stage in embedding.stages for term in stage.values())}
@@ -101,8 +129,8 @@ def audit(model: Transformer | Repeated) -> Audit:
         heads_per_layer=max((len(layer.heads) for layer in model.layers), default=0),
         relay_heads=sum(isinstance(head, RelayHead) for head in model.heads()),
         width=len(model.channels),
-        pooling=frozenset(head.pooling for head in attention),
-        masks=frozenset(kind for head in attention for kind in mask_kinds(head.mask)),
+        pooling=frozenset([*(head.pooling for head in attention), *["scan"] * bool(scans)]),
+        masks=frozenset(kind for mask in masks for kind in mask_kinds(mask)),
         bilinear="bilinear" not in survey.places,
         activations=used,
         activation_depth=survey.deepest,
@@ -119,6 +147,7 @@ def audit(model: Transformer | Repeated) -> Audit:
         or any(head.mask.offsets is not None for head in attention),
         length_dependent=LENGTH.payload in encoded,
         places={kind: tuple(places) for kind, places in sorted(survey.places.items())},
+        scan_heads=sum(isinstance(head, ScanHead) for head in model.heads()),
     )
 
 
@@ -128,6 +157,9 @@ def mask_kinds(mask: Mask) -> list[str]:
         kinds.append(
             {0: "causal", -1: "strict"}.get(reach, "look-ahead" if reach > 0 else "delayed")
         )
+    if (reach := mask.min_offset) is not None:
+        named = {0: "future", 1: "strict future"}
+        kinds.append(named.get(reach, "look-behind" if reach < 0 else "advanced"))
     if mask.offsets is not None:
         kinds.append("offsets")
     if mask.hidden_last:
@@ -187,10 +219,15 @@ class _Survey:
             found[id(term)] = depth
         return [found[id(root)] for root in roots]
 
-    def _head(self, head: Head | RelayHead, depths: Mapping[str, int | None], place: str) -> None:
+    def _head(self, head: AnyHead, depths: Mapping[str, int | None], place: str) -> None:
         self._terms(head.reads, depths, place)
         if isinstance(head, RelayHead):
             self._note("uses_sign", f"the relays of {place}")
+            return
+        if isinstance(head, ScanHead):
+            slots: dict[str, int | None] = dict.fromkeys(head.slots, 0)
+            self._terms([*head.step, *head.outputs.values()], slots, place)
+            self._note("bilinear", place)
             return
         if head.pooling == "product":
             self._note("multiplies", f"the pooling of {place}")
@@ -229,7 +266,7 @@ def _activation(term: Term, varying: set[int]) -> str | None:
         gap = algebra.subtract(then.value(), otherwise.value())
         is_extreme = test.op is Op.POSITIVE and _proportional(test.args[0], gap)
         return "relu" if is_extreme else "sign"
-    return _FUNCTIONS.get(term.op)
+    return term.payload if term.op is Op.PRIMITIVE else _FUNCTIONS.get(term.op)
 
 
 def _normalises(factors: list[Term]) -> bool:

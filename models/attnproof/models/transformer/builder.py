@@ -1,7 +1,7 @@
 """Write a transformer one named channel at a time."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, overload
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, overload
 
 from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational
@@ -10,13 +10,17 @@ from attnproof.models.terms.letters import Token, check_alphabet, outside_alphab
 from attnproof.models.terms.node import Op, Term, lift, names_in, variable
 from attnproof.models.terms.vector import Vector, is_sequence
 from attnproof.models.transformer.heads import (
-    Head,
+    AnyHead,
+    Mask,
     Pooling,
     Relay,
     RelayHead,
+    ScanHead,
     as_stage,
     dot_product_head,
     scored_head,
+    signal_slot,
+    state_slot,
 )
 from attnproof.models.transformer.matrices import (
     Attention,
@@ -62,7 +66,7 @@ class Builder:
         self._table: dict[Token, dict[str, Rational]] = {token: {} for token in tokens}
         self._inputs: list[str] = []
         self._layer_of: dict[str, int] = {}  # 0 is the embedding
-        self._heads: dict[int, list[Head | RelayHead]] = {}
+        self._heads: dict[int, list[AnyHead]] = {}
         self._stages: dict[int, list[Stage]] = {}
         self._floor = 0
 
@@ -132,6 +136,14 @@ class Builder:
         channels: Vector = self.map(name, normed * gain + bias)
         return channels
 
+    def rms_norm(
+        self, name: str, values: Sequence[object], *, eps: object = 0, gain: Any = 1
+    ) -> Vector:
+        """Divide the values by sqrt(mean square + eps); then scale."""
+        normed = Vector(functions.rms_norm(values, eps), getattr(values, "labels", ()))
+        channels: Vector = self.map(name, normed * gain)
+        return channels
+
     def attend(
         self,
         name: str,
@@ -192,6 +204,70 @@ class Builder:
         terms = tuple(functions.total([x]) for x in signals)
         return self._add_head(RelayHead(name, terms, tuple(relays), name))[0]
 
+    def scan(
+        self,
+        name: str,
+        *,
+        signal: object,
+        start: object,
+        step: Callable[[Any, Any], object],
+        output: Callable[[Any, Any], object] | None = None,
+        backward: bool = False,
+    ) -> Any:
+        """A recurrent head. `step(state, signal)` gives the state after each position.
+
+        The channel holds that state, or else `output(state before, signal)`. The state, the signal
+        and the output are each one number or a list of them.
+        """
+        signals, first = (Vector(_named(name, x).values()).entries for x in (signal, start))
+        state = _like(start, [*map(state_slot, range(len(first)))])
+        read = _like(signal, [*map(signal_slot, range(len(signals)))])
+        after = step(state, read)
+        given = after if output is None else output(state, read)
+        later = Vector(_named(name, after).values()).entries
+        head = ScanHead(name, signals, first, later, as_stage(_named(name, given)), backward)
+        return _like(given, self._add_head(head))
+
+    def linear_attention(
+        self,
+        name: str,
+        *,
+        query: Sequence[object],
+        key: Sequence[object],
+        value: object,
+        mask: Literal["causal", "strict", "future", "strict future"] | None = None,
+    ) -> Any:
+        """The sum of (query . key) * value over the visible positions. It is not normalised."""
+        if not is_sequence(query) or not is_sequence(key) or not 0 < len(query) == len(key):
+            raise InputError("query and key are equally long lists, such as query=[x]")
+        if isinstance(mask, Mask):
+            raise InputError("linear attention takes a mask by name, such as 'causal'")
+        seen, width = as_mask(mask), len(key)
+        if not seen.moves:
+            sides: dict[str, Any] = {"query": query, "key": key, "value": value}
+            past = self.linear_attention(f"{name} past", mask="causal", **sides)
+            future = self.linear_attention(f"{name} future", mask="strict future", **sides)
+            return self.map(name, past + future)
+        values = list(_named(name, value).values())
+
+        def step(sums: Vector, x: Vector) -> Vector:
+            return sums + [k * v for v in x[2 * width :] for k in x[width : 2 * width]]
+
+        def output(sums: Vector, x: Vector) -> Term | Vector:
+            sums = step(sums, x) if 0 in (seen.max_offset, seen.min_offset) else sums
+            return _like(
+                value, [x[:width] @ sums[k : k + width] for k in range(0, len(sums), width)]
+            )
+
+        return self.scan(
+            name,
+            signal=[*query, *key, *values],
+            start=[0] * (width * len(values)),
+            step=step,
+            output=output,
+            backward=seen.max_offset is None,
+        )
+
     def next_layer(self) -> None:
         """Put every later step in a new layer or beyond."""
         self._floor = max([self._floor, *self._layer_of.values()]) + 1
@@ -245,7 +321,7 @@ class Builder:
         self._stages.setdefault(layer, []).append(as_stage({name: term}))
         return channel
 
-    def _add_head(self, head: Head | RelayHead) -> list[Term]:
+    def _add_head(self, head: AnyHead) -> list[Term]:
         layer = max(self._latest(head.reads) + 1, self._floor)
         channels = self._declare_all(head.writes, layer)
         self._heads.setdefault(layer, []).append(head)

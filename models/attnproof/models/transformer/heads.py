@@ -14,7 +14,7 @@ from attnproof.models.numbers import Rational
 from attnproof.models.terms import functions
 from attnproof.models.terms.node import Op, Term, lift, names_in, node, ops_in, variable, walk
 from attnproof.models.terms.program import Program
-from attnproof.models.terms.substitution import substitute
+from attnproof.models.terms.substitution import rebuilt
 from attnproof.models.transformer.frozen import read_only, settle
 
 Pooling: TypeAlias = Literal["average", "leftmost", "rightmost", "product", "softmax"]
@@ -31,10 +31,18 @@ def key_slot(k: int) -> Term:
     return variable(f"@k{k}")
 
 
+def state_slot(k: int) -> Term:
+    return variable(f"@s{k}")
+
+
+def signal_slot(k: int) -> Term:
+    return variable(f"@x{k}")
+
+
 def at_key(expression: object) -> Term:
     """In a score expression: this expression as the attended position sees it."""
     term = functions.total([expression])
-    return _renamed([term], {name: variable(_KEY_MARK + name) for name in names_in([term])})[0]
+    return rebuilt([term], {name: variable(_KEY_MARK + name) for name in names_in([term])})[0]
 
 
 def _whole(x: object, role: str) -> int:
@@ -50,6 +58,7 @@ class Mask:
     max_offset: int | None = None  # 0 is causal, -1 strictly causal
     offsets: frozenset[int] | None = None  # only these values of key position - query position
     hidden_last: int = 0  # this many final positions, such as a read-out token, are never seen
+    min_offset: int | None = None  # 0 sees the future, 1 strictly the future
 
     def __post_init__(self) -> None:
         # A list with repeats, or an iterator, would be read differently by each executor.
@@ -57,8 +66,9 @@ class Mask:
             if not isinstance(self.offsets, Iterable):
                 raise InputError("a mask's offsets are a set of whole numbers, such as {-1, 0}")
             settle(self, offsets=frozenset(_whole(k, "a mask's offset") for k in self.offsets))
-        if self.max_offset is not None:
-            settle(self, max_offset=_whole(self.max_offset, "max_offset"))
+        for name in ("max_offset", "min_offset"):
+            if getattr(self, name) is not None:
+                settle(self, **{name: _whole(getattr(self, name), name)})
         settle(self, hidden_last=_whole(self.hidden_last, "hidden_last"))
 
     def visible(self, i: int, length: int) -> Sequence[int]:
@@ -66,13 +76,27 @@ class Mask:
         stop = length - self.hidden_last
         if self.max_offset is not None:
             stop = min(stop, i + self.max_offset + 1)
+        start = 0 if self.min_offset is None else max(0, i + self.min_offset)
         if self.offsets is None:
-            return range(max(stop, 0))
-        return [i + offset for offset in sorted(self.offsets) if 0 <= i + offset < stop]
+            return range(start, max(stop, start))
+        return [i + offset for offset in sorted(self.offsets) if start <= i + offset < stop]
+
+    @property
+    def moves(self) -> bool:
+        """Whether what a query sees depends on its position."""
+        return (self.max_offset, self.min_offset, self.offsets) != (None, None, None)
+
+    @property
+    def looks_ahead(self) -> bool:
+        """Whether a later token can change what a query sees."""
+        bounded = self.max_offset is not None and self.max_offset <= 0
+        behind = self.offsets is not None and all(offset <= 0 for offset in self.offsets)
+        return bool(self.hidden_last) or not (bounded or behind)
 
 
 FULL = Mask()
 CAUSAL = Mask(max_offset=0)
+FUTURE = Mask(min_offset=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +132,11 @@ class Head:
     @property
     def writes(self) -> tuple[str, ...]:
         return tuple(self.values)
+
+    @property
+    def is_local(self) -> bool:
+        """Whether what it gives a position depends on more than that position's query."""
+        return self.mask.moves or OFFSET.payload in self.score_program.inputs
 
     @cached_property
     def programs(self) -> tuple[Program, Program, Program]:
@@ -179,9 +208,9 @@ def scored_head(
             sides[id(term)] = frozenset().union(*(sides[id(arg)] for arg in term.args))
         if len(sides[id(term)]) == 2:
             outer(term)  # operands first, so that the recursion stays shallow
-    pair = _renamed([outer(root)], {})[0]
+    pair = rebuilt([outer(root)], {})[0]
     own = {name: variable(name.removeprefix(_KEY_MARK)) for name in names_in(key)}
-    keys = tuple(_renamed(list(key), own))
+    keys = tuple(rebuilt(list(key), own))
     return Head(name, tuple(query), keys, pair, as_stage(values), pooling, mask)
 
 
@@ -230,6 +259,73 @@ class RelayHead:
         return Program(self.signals)
 
 
+@dataclass(frozen=True, eq=False)
+class ScanHead:
+    """A recurrent head of any kind. Its state begins as `start`, and each position updates it.
+
+    `signals` read the stream. `step` and `outputs` read only `state_slot(k)`, the state before the
+    position, and `signal_slot(k)`. A part of the state is a number or a condition.
+    """
+
+    name: str
+    signals: tuple[Term, ...]
+    start: tuple[Term, ...]
+    step: tuple[Term, ...]
+    outputs: Mapping[str, Term]
+    backward: bool = False  # from the last position to the first
+
+    def __post_init__(self) -> None:
+        settle(self, **{name: tuple(getattr(self, name)) for name in ("signals", "start", "step")})
+        settle(self, outputs=read_only(self.outputs))
+        if not self.signals or not self.outputs or any(x.is_bool for x in self.outputs.values()):
+            raise InputError(f"head {self.name!r} needs a signal, and numbers as its outputs")
+        if any(x.op not in (Op.CONST, Op.TRUTH) for x in self.start):
+            raise InputError(f"the state of head {self.name!r} must start as rational constants")
+        if [x.is_bool for x in self.start] != [x.is_bool for x in self.step]:
+            raise InputError(f"the step of head {self.name!r} must give a state like its first")
+        sorts = [x.is_bool for x in self.start] + [False] * len(self.signals)
+        known = dict(zip(self.slots, sorts, strict=True))
+        for term in walk([*self.step, *self.outputs.values()]):
+            if term.op in (Op.VAR, Op.FLAG) and known.get(term.payload) is not term.is_bool:
+                raise InputError(
+                    f"head {self.name!r} reads {term.payload!r}, which is neither its state nor "
+                    "its signal; pass a channel in as part of the signal"
+                )
+
+    @property
+    def reads(self) -> tuple[Term, ...]:
+        return self.signals
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return tuple(self.outputs)
+
+    @cached_property
+    def slots(self) -> tuple[str, ...]:
+        """The names of the state, then of the signals."""
+        state, signals = range(len(self.start)), range(len(self.signals))
+        return tuple(x.payload for x in (*map(state_slot, state), *map(signal_slot, signals)))
+
+    @cached_property
+    def program(self) -> Program:
+        return Program(self.signals)
+
+    @cached_property
+    def update(self) -> Program:
+        """The next state, then the outputs."""
+        return Program([*self.step, *self.outputs.values()])
+
+
+AnyHead: TypeAlias = Head | RelayHead | ScanHead
+
+
+def terms_of(head: AnyHead) -> tuple[Term, ...]:
+    """Every expression in a head."""
+    if isinstance(head, ScanHead):
+        return (*head.signals, *head.start, *head.step, *head.outputs.values())
+    return (*head.reads, head.score) if isinstance(head, Head) else head.reads
+
+
 def as_stage(assignments: Mapping[str, object]) -> dict[str, Term]:
     """Numbers, conditions and terms, as numeric terms."""
     return dict(zip(assignments, _terms(list(assignments.values())), strict=True))
@@ -237,12 +333,3 @@ def as_stage(assignments: Mapping[str, object]) -> dict[str, Term]:
 
 def _terms(xs: Sequence[object]) -> tuple[Term, ...]:
     return tuple(lift(functions.as_number(x)) for x in xs)
-
-
-def _renamed(roots: Sequence[Term], names: Mapping[str, Term]) -> list[Term]:
-    """Substitution that keeps each root undefined wherever it was."""
-    hazards = [[term for term in walk([root]) if term.partial] for root in roots]
-    rebuilt = [
-        substitute([root, *below], names) for root, below in zip(roots, hazards, strict=True)
-    ]
-    return [functions.keeping(root, below) for root, *below in rebuilt]

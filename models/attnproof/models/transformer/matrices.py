@@ -14,6 +14,7 @@ from attnproof.models.terms.vector import Vector
 from attnproof.models.transformer.heads import (
     CAUSAL,
     FULL,
+    FUTURE,
     Head,
     Mask,
     Pooling,
@@ -21,9 +22,15 @@ from attnproof.models.transformer.heads import (
 )
 from attnproof.models.transformer.model import Layer, Stage
 
-MaskName: TypeAlias = Literal["causal", "strict"] | Mask | None
+MaskName: TypeAlias = Literal["causal", "strict", "future", "strict future"] | Mask | None
 
-_MASKS = {None: FULL, "causal": CAUSAL, "strict": Mask(max_offset=-1)}
+_MASKS = {
+    None: FULL,
+    "causal": CAUSAL,
+    "strict": Mask(max_offset=-1),
+    "future": FUTURE,
+    "strict future": Mask(min_offset=1),
+}
 
 
 def as_mask(mask: MaskName) -> Mask:

@@ -14,7 +14,7 @@ from attnproof.models.terms.letters import Token, check_alphabet
 from attnproof.models.terms.node import Op, Term, variable, walk
 from attnproof.models.terms.program import Program
 from attnproof.models.transformer.frozen import read_only, settle
-from attnproof.models.transformer.heads import Head, RelayHead
+from attnproof.models.transformer.heads import AnyHead, terms_of
 
 # Readable in the embedding's stages only. Both count the markers; the first position is 1.
 POSITION = variable("@position")
@@ -62,8 +62,9 @@ class Embedding:
         )
 
     @cached_property
-    def programs(self) -> tuple[Program, ...]:
-        return tuple(Program(stage.values()) for stage in self.stages)
+    def token_channels(self) -> tuple[str, ...]:
+        """Those that a row of the table sets."""
+        return tuple(dict.fromkeys(name for row in self.table.values() for name in row))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,15 +75,11 @@ class Layer:
     a channel may be written too, and lasts until the end of the layer.
     """
 
-    heads: tuple[Head | RelayHead, ...] = ()
+    heads: tuple[AnyHead, ...] = ()
     stages: tuple[Stage, ...] = ()
 
     def __post_init__(self) -> None:
         settle(self, heads=tuple(self.heads), stages=_own(self.stages))
-
-    @cached_property
-    def programs(self) -> tuple[Program, ...]:
-        return tuple(Program(stage.values()) for stage in self.stages)
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,14 +157,12 @@ class Transformer:
             yield from stage.values()
         for layer in dict.fromkeys(self.layers):
             for head in layer.heads:
-                yield from head.reads
-                if isinstance(head, Head):
-                    yield head.score
+                yield from terms_of(head)
             for stage in layer.stages:
                 yield from stage.values()
         yield from self.readout.terms
 
-    def heads(self) -> list[Head | RelayHead]:
+    def heads(self) -> list[AnyHead]:
         return [head for layer in self.layers for head in layer.heads]
 
     def sequence_length(self, length: int) -> int:

@@ -11,8 +11,9 @@ from itertools import accumulate
 import numpy as np
 
 from attnproof.models.float_bits import nonzero, rationals
-from attnproof.models.numbers import Rational
+from attnproof.models.numbers import Rational, ratio
 from attnproof.models.terms import algebra, functions
+from attnproof.models.terms.matrix import Matrix
 from attnproof.models.terms.node import Term, Value, lift, variable
 from attnproof.models.transformer.heads import CAUSAL, FULL, OFFSET, Head, dot_product_head
 from attnproof.models.transformer.model import (
@@ -27,6 +28,8 @@ from attnproof.models.transformer.model import (
 from attnproof.models.weights.archives import Array
 from attnproof.models.weights.network import Affine, Attention, Block, Network, Norm
 
+_LEAST_DENSE = 256  # weights in a matrix that is kept as an array
+_LEAST_WIDE = 32  # coordinates of a layer norm whose mean is not written into each
 _ACTIVATIONS: dict[str, Callable[[Value], Term]] = {
     "relu": functions.relu,
     "gelu": functions.gelu,
@@ -67,11 +70,24 @@ def _sparse(row: Array, channels: Sequence[str]) -> dict[str, Rational]:
     return dict(zip((channels[k] for k in places), rationals(row[places]), strict=True))
 
 
+def _is_dense(weight: Array) -> bool:
+    """Sparse and small matrices become sums, in which the simplifier and the bounds see more."""
+    used = nonzero(weight)
+    return bool(weight.size >= _LEAST_DENSE and used.mean() > 0.5 and used.any(axis=0).all())
+
+
 def _apply(affine: Affine, xs: Sequence[Value], only: Iterable[int] | None = None) -> list[Value]:
     """The map's outputs, with 0 for those that are not in `only`."""
+    outputs: list[Value] = [0] * len(affine.bias)
+    wanted = range(len(outputs)) if only is None else list(only)
+    if _is_dense(affine.weight) and any(isinstance(x, Term) for x in xs):
+        for k, term in zip(
+            wanted, Matrix(affine.weight, affine.bias).times(xs, wanted), strict=True
+        ):
+            outputs[k] = term
+        return outputs
     bias = rationals(affine.bias)
-    outputs: list[Value] = [0] * len(bias)
-    for k in range(len(bias)) if only is None else only:
+    for k in wanted:
         rows = np.flatnonzero(nonzero(affine.weight[:, k])).tolist()
         weights = rationals(affine.weight[rows, k])
         outputs[k] = algebra.linear(bias[k], weights, [xs[row] for row in rows])
@@ -79,7 +95,12 @@ def _apply(affine: Affine, xs: Sequence[Value], only: Iterable[int] | None = Non
 
 
 def _normalised(norm: Norm, xs: Sequence[Value]) -> list[Value]:
-    units = functions.layer_norm(xs, norm.eps)
+    if len(xs) < _LEAST_WIDE:
+        units = functions.layer_norm(xs, norm.eps)
+    else:
+        (total,) = Matrix(np.ones((len(xs), 1), np.int8), np.zeros(1, np.int8)).times(xs, [0])
+        centred = [algebra.linear(0, (1, ratio(-1, len(xs))), (x, total)) for x in xs]
+        units = functions.rms_norm(centred, norm.eps)
     return [
         (gain * unit + bias).value()
         for gain, unit, bias in zip(rationals(norm.gain), units, rationals(norm.bias), strict=True)

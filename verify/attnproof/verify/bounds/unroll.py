@@ -56,9 +56,7 @@ class Unrolling:
         columns = semantics.token_columns(model, call.tokens)
         entries = iter(self.terms([x for column in columns.values() for x in column]))
         stream = {name: [next(entries) for _ in column] for name, column in columns.items()}
-        stream = semantics.add_positions(model, stream, domain)
-        for layer in model.layers:
-            stream = semantics.run_layer(layer, stream, domain)
+        stream = semantics.finish(model, semantics.add_positions(model, stream, domain), domain)
         return semantics.read_out(model, stream, domain)
 
 

@@ -7,21 +7,29 @@ many positions have it, and their total.
 from __future__ import annotations
 
 from ast import literal_eval
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from attnproof.models.domains.symbolic import Symbolic
 from attnproof.models.errors import InputError
-from attnproof.models.run.semantics import run_stages, token_columns
+from attnproof.models.plan.lowering import plan_of
+from attnproof.models.plan.steps import Attend, Map, Scan
+from attnproof.models.run.driver import (
+    Pointwise,
+    run_embedding,
+    run_layers,
+    run_readout,
+)
+from attnproof.models.run.semantics import token_columns
 from attnproof.models.terms import algebra
 from attnproof.models.terms.functions import all_of, keeping, where
 from attnproof.models.terms.letters import Word
 from attnproof.models.terms.node import Term, Value, lift, names_in, variable
 from attnproof.models.terms.substitution import substitute
 from attnproof.models.terms.vector import Vector
-from attnproof.models.transformer.heads import CAUSAL, FULL, OFFSET, Head, RelayHead
-from attnproof.models.transformer.model import LENGTH, POSITION, Embedding, Layer, Transformer
+from attnproof.models.transformer.heads import CAUSAL, FULL, OFFSET, AnyHead, Head
+from attnproof.models.transformer.model import LENGTH, POSITION, Transformer
 from attnproof.verify.runtime.limits import NotApplicableError
 
 State = dict[str, Term]
@@ -80,17 +88,12 @@ class Recurrence:
         return start, after, scores[0] if len(scores) == 1 else Word(scores)
 
     def _step(self, before: State, row: Mapping[str, Value]) -> tuple[State, list[Term]]:
-        model, domain = self.model, _Tracking()
+        plan, domain = plan_of(self.model), _Tracking()
         after = before | {SEEN: before[SEEN] + 1}
         places = dict.fromkeys((POSITION.payload, LENGTH.payload), after[SEEN].value())
-        stream = {name: [x] for name, x in {**row, **places}.items()}
-        stream = run_stages(model.embedding, stream, domain)
-        for layer in model.layers:
-            pooled: dict[str, list[Value]] = {}
-            for head in (head for head in layer.heads if isinstance(head, Head)):
-                pooled |= _attend(head, stream, before, after, domain)
-            stream = run_stages(layer, stream | pooled, domain)
-        scores = [x for (x,) in domain.map(model.readout.program, stream, 1)]
+        runner = _Summaries(before, after, domain)
+        stream = run_layers(plan, run_embedding(plan, {**row, **places}, runner), runner)
+        scores = run_readout(plan, stream, runner)
         # The step is undefined wherever any value of the model is.
         after[SEEN] = keeping(after[SEEN].value(), domain.hazards)
         return after, list(map(lift, scores))
@@ -125,15 +128,33 @@ class _Tracking(Symbolic):
         self.hazards.append(algebra.reciprocal(algebra.indicator(condition)))
 
 
+class _Summaries(Pointwise[Value]):
+    """One position, in which each head updates its fields of `after`."""
+
+    domain: Symbolic
+
+    def __init__(self, before: State, after: State, domain: Symbolic) -> None:
+        super().__init__(domain)
+        self._before, self._after = before, after
+
+    def attend(self, step: Attend, stream: Mapping[str, Value]) -> Sequence[Value]:
+        return _attend(step.head, stream, self._before, self._after, self.domain)
+
+    def scan(self, step: Scan, stream: Mapping[str, Value]) -> Sequence[Value]:
+        raise NotApplicableError(f"an invariant cannot follow the recurrent head {step.head.name}")
+
+
 def _ranks(head: Head) -> bool:
     return any(name.startswith("@k") for name in head.score_program.inputs)
 
 
 def _attend(
-    head: Head, stream: Mapping[str, list[Value]], before: State, after: State, domain: Symbolic
-) -> dict[str, list[Value]]:
+    head: Head, stream: Mapping[str, Value], before: State, after: State, domain: Symbolic
+) -> list[Value]:
     """Updates the head's fields in `after`, and gives its results at the new position."""
-    queries, keys, values = (domain.map(program, stream, 1) for program in head.programs)
+    queries, keys, values = (
+        [[x] for x in program.run(domain, stream)] for program in head.programs
+    )
     score = lift(domain.scores(head, 0, [0], queries, keys)[0])
     wins, ties, count = before[SEEN] == 0, lift(True), after[SEEN]
     if _ranks(head) and head.writes:
@@ -141,7 +162,7 @@ def _attend(
         wins, ties = wins | (score > before[best]), score == before[best]
         after[best] = where(wins, score, before[best])
         count = after[tied] = where(wins, 1, before[tied] + where(ties, 1, 0))
-    results = {}
+    results = []
     for name, (y,) in zip(head.writes, values, strict=True):
         old = before[key := f"total {name!r}"]
         if head.pooling in ("leftmost", "rightmost"):
@@ -149,7 +170,7 @@ def _attend(
         else:
             after[key] = where(wins, y, old + where(ties, y, 0)) if _ranks(head) else old + y
             result = after[key] / count
-        results[name] = substitute([result], {}, domain)
+        results += substitute([result], {}, domain)
     return results
 
 
@@ -163,29 +184,23 @@ def _obstacle(model: Transformer) -> str | None:
     if len(set(written)) != len(written):
         return "two heads write the same name"
     # What depends on later tokens is right at the last position only.
-    late = _spread(embedding, {LENGTH.payload})
-    looks_ahead = bool(late - {LENGTH.payload})
-    for layer in model.layers:
-        for head in layer.heads:
-            if (reason := _head_obstacle(head, late)) is not None:
-                return f"head {head.name} {reason}"
-        full = [head for head in layer.heads if isinstance(head, Head) and head.mask == FULL]
-        late = _spread(layer, late | {name for head in full for name in head.writes})
-        looks_ahead = looks_ahead or bool(full)
+    late, looks_ahead, plan = {LENGTH.payload}, False, plan_of(model)
+    for step in (*plan.embedding, *plan.body):
+        if isinstance(step, Map):
+            late |= {name for name, term in step.terms.items() if late & {*names_in([term])}}
+        elif (reason := _head_obstacle(step.head, late)) is not None:
+            return f"head {step.head.name} {reason}"
+        elif isinstance(step, Attend) and step.head.mask == FULL:
+            late, looks_ahead = late | {*step.names}, True
+    looks_ahead = looks_ahead or bool(late - {LENGTH.payload})
     if looks_ahead and (readout.per_position or any(term.partial for term in model.terms())):
         return "it sees later tokens, and is read or may be undefined before the last position"
     return None
 
 
-def _spread(part: Embedding | Layer, late: set[str]) -> set[str]:
-    for stage in part.stages:
-        late = late | {name for name, term in stage.items() if late & {*names_in([term])}}
-    return late
-
-
-def _head_obstacle(head: Head | RelayHead, late: set[str]) -> str | None:
+def _head_obstacle(head: AnyHead, late: set[str]) -> str | None:
     if not isinstance(head, Head):
-        return "is made of relays"
+        return "is recurrent"
     if head.mask not in (CAUSAL, FULL):
         return "has a mask that is neither causal nor full"
     if OFFSET.payload in head.score_program.inputs or (_ranks(head) and names_in(head.query)):

@@ -21,7 +21,11 @@ from attnproof.verify.tracing.bindings import Bindings
 from attnproof.verify.tracing.user_code import user_code
 
 _KINDS = {field.name: field.type for field in fields(Audit) if field.name != "places"}
-_VOCABULARY = {"pooling": frozenset(get_args(Pooling)), "masks": MASKS, "activations": ACTIVATIONS}
+_VOCABULARY = {
+    "pooling": frozenset({*get_args(Pooling), "scan"}),
+    "masks": MASKS,
+    "activations": ACTIVATIONS,
+}
 
 
 class UnmetRequirementError(LimitError):

@@ -18,7 +18,7 @@ from attnproof.models import clock
 from attnproof.models.domains.floats import Floats
 from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational
-from attnproof.models.run.semantics import Stream, read_out, run_layer, streams
+from attnproof.models.run.semantics import Stream, finish, read_out, streams
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op
 from attnproof.verify.problems.margins import judge_output
@@ -188,9 +188,7 @@ class _Trace:
             yield mended, f"{note}{self._model.name} is right here too."
 
     def _mends(self, stream: Stream[float], layer: int) -> bool:
-        for later in self._model.layers[layer:]:
-            stream = run_layer(later, stream, Floats())
-        return not self._wrong_outputs(stream)
+        return not self._wrong_outputs(finish(self._model, stream, Floats(), layer))
 
     def _describe(self, layer: int, name: str, channels: Sequence[str], i: int) -> str:
         entries = [(c, self.streams[layer][c][i]) for c in channels]

@@ -14,7 +14,7 @@ from attnproof.models.compiler.gates import Columns, Gates, is_uniform
 from attnproof.models.domains.base import Domain
 from attnproof.models.domains.symbolic import Symbolic, pool_chosen
 from attnproof.models.numbers import Rational
-from attnproof.models.run.semantics import add_positions, read_out, run_layer, token_columns
+from attnproof.models.run.semantics import add_positions, finish, read_out, token_columns
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, flag, lift, variable, walk
 from attnproof.models.terms.substitution import substitute
@@ -189,9 +189,7 @@ def _lemmas(problem: CompiledProblem, work: Work) -> list[Value]:
             is_source = gates.gates[gate].is_source
             found = terms.get(gate, gates.gates[gate].value)
             domain.lemmas[is_source and algebra.equal(found, wanted)] = None
-    stream = add_positions(model, stream, domain)
-    for layer in model.layers:
-        stream = run_layer(layer, stream, domain)
+    stream = finish(model, add_positions(model, stream, domain), domain)
 
     def outputs_at(row: list[int]) -> list[int]:
         return domain.checked(

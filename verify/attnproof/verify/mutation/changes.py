@@ -9,8 +9,17 @@ from typing import Any, NamedTuple, TypeAlias, get_args
 
 from attnproof.models.errors import InputError, UndecidedError, UndefinedError
 from attnproof.models.formats.model_json import fingerprint
-from attnproof.models.terms.node import Term, lift
-from attnproof.models.transformer.heads import CAUSAL, FULL, Head, Mask, Pooling, RelayHead
+from attnproof.models.terms.node import Op, Term, lift, ops_in
+from attnproof.models.terms.substitution import rebuilt
+from attnproof.models.transformer.heads import (
+    CAUSAL,
+    FULL,
+    Head,
+    Mask,
+    Pooling,
+    RelayHead,
+    ScanHead,
+)
 from attnproof.models.transformer.model import Layer, Transformer
 from attnproof.verify.mutation.edits import Edit, edited, edits, other_numbers
 from attnproof.verify.report.wording import short
@@ -104,6 +113,9 @@ def _changes(model: Transformer) -> Iterator[_Change]:
 
 
 def _term(place: str, path: Path, term: Term) -> Iterator[_Change]:
+    if Op.ROW in ops_in([term]):  # so that each weight of a dense matrix can be changed
+        (term,) = rebuilt([term], {})
+
     def change(edit: Edit) -> _Change:
         return _Change(edit.kind, place, edit.describe, path, partial(edited, term, edit))
 
@@ -124,7 +136,10 @@ def _layer(layers: Sequence[Layer], depth: int) -> Iterator[_Change]:
         yield _set("layer", place, "swapped with the next", ("layers",), swapped)
     for k, head in enumerate(layer.heads):
         where = f"{place}, head {head.name}", ("layers", depth, "heads", k)
-        yield from _attention(*where, head) if isinstance(head, Head) else _relays(*where, head)
+        if isinstance(head, ScanHead):
+            yield from _scan(*where, head)
+        else:
+            yield from _attention(*where, head) if isinstance(head, Head) else _relays(*where, head)
     for k, stage in enumerate(layer.stages):
         yield from _named(place, ("layers", depth, "stages", k), stage)
 
@@ -147,6 +162,14 @@ def _attention(place: str, path: Path, head: Head) -> Iterator[_Change]:
     for name, term in head.values.items():
         own = "value" if name == head.name else f"value {name}"
         yield from _term(f"{place}, {own}", (*path, "values", name), term)
+
+
+def _scan(place: str, path: Path, head: ScanHead) -> Iterator[_Change]:
+    yield _set("head", place, "direction reversed", (*path, "backward"), not head.backward)
+    for part in ("signals", "start", "step"):
+        for k, term in enumerate(getattr(head, part)):
+            yield from _term(f"{place}, {part} {k}", (*path, part, k), term)
+    yield from _named(place, (*path, "outputs"), head.outputs)
 
 
 def _relays(place: str, path: Path, head: RelayHead) -> Iterator[_Change]:

@@ -10,7 +10,7 @@ from attnproof.models.terms.node import Op, Term, Value, lift, node, walk
 from attnproof.models.terms.substitution import substitute
 from attnproof.verify.report.wording import short
 
-_REMOVABLE = (Op.RELU, Op.SIGN, Op.MOD, Op.EXP, Op.LOG, Op.SQRT, Op.ERF)
+_REMOVABLE = (Op.RELU, Op.SIGN, Op.MOD, Op.EXP, Op.LOG, Op.SQRT, Op.ERF, Op.PRIMITIVE)
 _LONGEST = 40
 
 
@@ -33,7 +33,8 @@ def edits(root: Term) -> Iterator[Edit]:
         if term.op in (Op.LINEAR, Op.CONST):
             yield from _number_edits(term)
         elif term.op in _REMOVABLE:
-            yield _operation(term, f"{term.op.name.lower()} removed from", lambda t: t.args[0])
+            name = term.payload if term.op is Op.PRIMITIVE else term.op.name.lower()
+            yield _operation(term, f"{name} removed from", lambda t: t.args[0])
         elif term.op is Op.POSITIVE:
             yield _operation(term, "> made ≥ in", lambda t: algebra.at_most(0, t.args[0]))
         elif term.op is Op.IS_ZERO:

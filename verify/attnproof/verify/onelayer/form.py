@@ -4,7 +4,7 @@ Once the bit at the read position is fixed, so is every query. A position then o
 one of two entries, by its own bit, and the rest of the model sees only the heads' averages.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import pairwise
@@ -13,12 +13,15 @@ from typing import Any, NamedTuple
 from attnproof.models.domains.symbolic import Exact, Symbolic
 from attnproof.models.errors import UndecidedError, UndefinedError
 from attnproof.models.numbers import Rational
+from attnproof.models.plan.lowering import plan_of
+from attnproof.models.plan.steps import Attend, Map, Scan
+from attnproof.models.run.driver import Pointwise, run_layers
 from attnproof.models.run.semantics import Stream, embed
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, lift, names_in, variable, walk
 from attnproof.models.terms.program import Program
 from attnproof.models.terms.substitution import substitute
-from attnproof.models.transformer.heads import OFFSET, Head, RelayHead, key_slot, query_slot
+from attnproof.models.transformer.heads import OFFSET, AnyHead, Head, key_slot, query_slot
 from attnproof.models.transformer.model import Transformer
 from attnproof.verify.onelayer.question import Question
 from attnproof.verify.runtime.limits import NotApplicableError
@@ -77,26 +80,32 @@ class _Attention:
     outputs: tuple[str, ...]
 
 
+class _WithoutAttention(Pointwise[Value]):
+    """A variable stands for each result of a head. `found` has the stream that each one read."""
+
+    def __init__(self) -> None:
+        super().__init__(Symbolic())
+        self.found: list[tuple[AnyHead, list[str], dict[str, Value]]] = []
+
+    def attend(self, step: Attend | Scan, stream: Mapping[str, Value]) -> Sequence[Value]:
+        names = [f"@o{len(self.found)}.{k}" for k in range(len(step.names))]
+        self.found.append((step.head, names, dict(stream)))
+        return [*map(variable, names)]
+
+    scan = attend
+
+
 class OneLayer:
     """Raises `NotApplicableError`, with the reason, for a model that is not one layer."""
 
     def __init__(self, question: Question) -> None:
         self.question, model = question, question.model
         _require_one_layer(model)
-        stream: dict[str, Value] = {name: variable(name) for name in model.channels}
-        found: list[tuple[Head | RelayHead, list[str], dict[str, Value]]] = []
-        for layer in model.layers:
-            written: dict[str, Value] = {}
-            for head in layer.heads:
-                names = [f"@o{len(found)}.{k}" for k in range(len(head.writes))]
-                written.update(zip(head.writes, map(variable, names), strict=True))
-                found.append((head, names, stream))
-            stream = stream | written
-            for stage, program in zip(layer.stages, layer.programs, strict=True):
-                stream = stream | dict(zip(stage, program.run(Symbolic(), stream), strict=True))
-        self._margin = Program(model.readout.program.run(Symbolic(), stream))
+        runner, stream = _WithoutAttention(), {name: variable(name) for name in model.channels}
+        last = run_layers(plan_of(model), stream, runner)
+        self._margin = Program(model.readout.program.run(Symbolic(), last))
         read = {*self._margin.inputs}
-        self._heads = [_attention(*each, read) for each in found if read & {*each[1]}]
+        self._heads = [_attention(*each, read) for each in runner.found if read & {*each[1]}]
 
     @property
     def heads(self) -> int:
@@ -162,19 +171,20 @@ def _require_one_layer(model: Transformer) -> None:
     def behind(terms: Iterable[Term]) -> int:
         return max((rounds[name] for name in names_in(terms)), default=0)
 
-    for layer in model.layers:
-        rounds |= {name: 1 + behind(head.reads) for head in layer.heads for name in head.writes}
-        for stage in layer.stages:
-            rounds |= {name: behind([term]) for name, term in stage.items()}
+    for step in plan_of(model).body:
+        if isinstance(step, Map):
+            rounds |= {name: behind([term]) for name, term in step.terms.items()}
+        else:
+            rounds |= dict.fromkeys(step.names, 1 + behind(step.reads))
     if (depth := behind(model.readout.terms)) > 1:
         raise NotApplicableError(f"its answer passes through {depth} layers of attention, not one")
 
 
 def _attention(
-    head: Head | RelayHead, names: Sequence[str], stream: dict[str, Value], read: set[str]
+    head: AnyHead, names: Sequence[str], stream: dict[str, Value], read: set[str]
 ) -> _Attention:
-    if isinstance(head, RelayHead) or head.pooling == "product":
-        kind = "is recurrent" if isinstance(head, RelayHead) else "multiplies its values"
+    if not isinstance(head, Head) or head.pooling == "product":
+        kind = "multiplies its values" if isinstance(head, Head) else "is recurrent"
         raise NotApplicableError(f"the head {head.name!r} {kind}, so it takes no weighted average")
     values = {n: term for n, term in zip(names, head.values.values(), strict=True) if n in read}
     query, offer = substitute(head.query, stream), substitute([*head.key, *values.values()], stream)

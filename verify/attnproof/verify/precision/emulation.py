@@ -4,7 +4,7 @@ The embedding is rounded once, as a stored table is. After that, the result of e
 rounded. Operations follow the model's expressions, so zero weights take no part.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Literal, TypeAlias
@@ -16,11 +16,15 @@ from attnproof.models.domains.arrays import FUNCTIONS, Arrays
 from attnproof.models.domains.balls import Balls
 from attnproof.models.domains.floats import Floats
 from attnproof.models.numbers import Rational
-from attnproof.models.plan.schedule import schedule
+from attnproof.models.plan.liveness import pruned
+from attnproof.models.plan.lowering import plan_of
+from attnproof.models.plan.steps import Attend
+from attnproof.models.run.batches import Batches
+from attnproof.models.run.driver import run_steps
 from attnproof.models.run.semantics import embed
-from attnproof.models.terms.node import Op, Term
+from attnproof.models.terms.node import Op
 from attnproof.models.terms.program import Program
-from attnproof.models.transformer.heads import OFFSET, Head, Pooling, key_slot, query_slot
+from attnproof.models.transformer.heads import Head, Pooling
 from attnproof.models.transformer.model import Transformer
 
 Array: TypeAlias = Any
@@ -89,6 +93,10 @@ class Rounding(Arrays):
     def function(self, op: Op, x: Array) -> Array:
         return self._round(FUNCTIONS[op](x))
 
+    def primitive(self, name: str, x: Array, definition: Program) -> Array:
+        """One operation, as a framework has it."""
+        return self._round(definition.call(Rounding(FORMATS["float64"], "exact"), [x])[0])
+
     def pi(self) -> Array:
         return self._round(np.float64(np.pi))
 
@@ -123,26 +131,41 @@ class _Lenient(Balls):
         return arb.nan()
 
 
+class _Emulation(Batches):
+    domain: Rounding
+
+    def reshaped(self, change: Callable[..., Any], *values: Array) -> Array:
+        return change(*values)
+
+    def whole_numbers(self, array: Array) -> Array:
+        return array
+
+    def pooled(
+        self, head: Head, score: Array, visible: Array, values: Sequence[Array]
+    ) -> list[Array]:
+        results = self.domain.pool(head.pooling, np.where(visible, score, -np.inf), values)
+        return [np.where(visible.any(axis=-1), x, 0.0) for x in results]
+
+
 class Emulator:
     """For words of one length, each given as the indices of its letters."""
 
     def __init__(self, model: Transformer, length: int) -> None:
         self._model, self._size = model, model.sequence_length(length)
         self._read = np.array(model.read_positions(length), dtype=int)
-        self._steps = schedule(model)[1][len(model.embedding.stages) :]
+        self._steps, needs = pruned(plan_of(model).body, model.readout.terms, for_proof=False)
         with ctx.workprec(128):
             streams = [
                 embed(model, [x] * length, _Lenient()) for x in model.embedding.alphabet or ()
             ]
             self._tables = {
                 name: np.array([[float(arb(x)) for x in stream[name]] for stream in streams])
-                for name in model.channels
+                for name in needs
             }
         everywhere = any(
-            not need.everywhere.isdisjoint(head.writes) and (head.query or _is_local(head))
-            for step, need in self._steps
-            if isinstance(step, tuple)
-            for head in step
+            step.everywhere and (step.head.query or step.head.is_local)
+            for step in self._steps
+            if isinstance(step, Attend)
         )
         queries = self._size if everywhere else len(self._read)
         self.batch = max(1, _BATCH_ENTRIES // max(1, queries * self._size))
@@ -151,7 +174,8 @@ class Emulator:
         """By word, read position and term of the read-out."""
         if not self._size:
             return np.zeros((len(words), 0, len(self._model.readout.terms)))
-        embedding, domain = self._model.embedding, Rounding(form, summation)
+        embedding = self._model.embedding
+        runner = _Emulation(Rounding(form, summation), self._size, self._read.tolist())
         letters = np.pad(words, ((0, 0), (len(embedding.prefix), len(embedding.suffix))))
         places = np.arange(self._size)
         with np.errstate(all="ignore"):
@@ -159,57 +183,7 @@ class Emulator:
                 name: form.round(table[:1] if (table == table[0]).all() else table[letters, places])
                 for name, table in self._tables.items()
             }
-            # What only the read-out needs is kept for the read positions alone.
-            read = {name: x[:, self._read] for name, x in stream.items()}
-            for step, need in self._steps:
-                wide: dict[str, Array] = {}
-                narrow: dict[str, Array] = {}
-                if isinstance(step, tuple):
-                    for head in step:
-                        if not need.everywhere.isdisjoint(head.writes):
-                            wide |= self._attend(domain, head, stream, stream, places)
-                        elif not need.read.isdisjoint(head.writes):
-                            narrow |= self._attend(domain, head, stream, read, self._read)
-                else:
-                    for names, source, target in (
-                        (need.everywhere, stream, wide),
-                        (need.read - need.everywhere, read, narrow),
-                    ):
-                        terms = {name: term for name, term in step.items() if name in names}
-                        target.update(zip(terms, _run(terms.values(), domain, source), strict=True))
-                stream |= wide
-                read |= narrow | {name: self._at_read(x) for name, x in wide.items()}
-            shape = len(words), len(self._read)
-            results = _run(self._model.readout.terms, domain, read)
-            return np.stack([np.broadcast_to(x, shape) for x in results], axis=-1)
-
-    def _at_read(self, x: Array) -> Array:
-        return x if x.shape[1] == 1 else x[:, self._read]
-
-    def _attend(
-        self, domain: Rounding, head: Head, stream: Any, asking: Any, places: Array
-    ) -> dict[str, Array]:
-        queries = _run(head.query, domain, asking)
-        slots = {query_slot(k).payload: x[:, :, None] for k, x in enumerate(queries)}
-        keys = _run(head.key, domain, stream)
-        slots |= {key_slot(k).payload: x[:, None, :] for k, x in enumerate(keys)}
-        rows = places if _is_local(head) else places[:1]
-        slots[OFFSET.payload] = 1.0 * (np.arange(self._size) - rows[:, None])[None]
-        visible = np.zeros((1, len(rows), self._size), dtype=bool)
-        for row, i in zip(visible[0], rows, strict=True):
-            row[head.mask.visible(int(i), self._size)] = True
-        scores = np.where(visible, head.score_program.run(domain, slots)[0], -np.inf)
-        columns = [x[:, None, :] for x in _run(head.values.values(), domain, stream)]
-        results = domain.pool(head.pooling, scores, columns)
-        seeing = visible.any(axis=-1)
-        return {n: np.where(seeing, x, 0.0) for n, x in zip(head.writes, results, strict=True)}
-
-
-def _is_local(head: Head) -> bool:
-    """Whether what it gives a position depends on more than that position's query."""
-    masked = head.mask.max_offset is not None or head.mask.offsets is not None
-    return masked or OFFSET.payload in head.score_program.inputs
-
-
-def _run(terms: Iterable[Term], domain: Rounding, stream: Mapping[str, Array]) -> list[Array]:
-    return [np.atleast_2d(x) for x in Program(terms).run(domain, stream)]
+            stream = run_steps(self._steps, stream, runner)
+            results = runner.run(self._model.readout.program, stream, everywhere=False)
+        shape = len(words), len(self._read)
+        return np.stack([np.broadcast_to(x, shape) for x in results], axis=-1)

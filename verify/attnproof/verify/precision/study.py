@@ -88,7 +88,7 @@ def study_precision(
     if summation not in SUMMATIONS:
         raise InputError(f"summation is one of {list(SUMMATIONS)}, not {summation!r}")
     if not all(isinstance(head, Head) for head in model.heads()):
-        raise InputError(f"{model.name} has a relay head, and the study is for attention only")
+        raise InputError(f"{model.name} has a recurrent head, and the study is for attention only")
     if size in (None, ()):
         size = [n for n in _DEFAULT_LENGTHS if _accepts(model, n)] or None
     own = [tuple(map(claim.space.alphabet.index, check_tokens(model, [*w]))) for w in words]

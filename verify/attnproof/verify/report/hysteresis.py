@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from attnproof.models.domains.floats import Floats
 from attnproof.models.errors import InputError
 from attnproof.models.files import check_writable, write_atomically
+from attnproof.models.plan.steps import Scan
 from attnproof.models.preisach.avalanches import CRITICAL_DISORDER, Avalanches, predicted_jump
 from attnproof.models.preisach.decoding import Decoder, why_not_streamable
 from attnproof.models.preisach.stack import ExtremumStack
@@ -98,6 +99,19 @@ class Recording:
         return figure
 
 
+class _Recorded(Floats):
+    """Keeps the signals and the output of each relay head."""
+
+    def __init__(self) -> None:
+        self.activity: list[tuple[Any, Any]] = []
+
+    def scan(self, step: Scan, signals: Sequence[Sequence[float]]) -> list[list[float]]:
+        columns = super().scan(step, signals)
+        if isinstance(step.head, RelayHead):
+            self.activity.append((np.transpose(signals), columns[0]))
+        return columns
+
+
 def relay_figure(model: Transformer, tokens: Iterable[Any]) -> Figure:
     """For each signal of each relay head: the stack, the hysteresis loop and the Preisach plane."""
     recording, listed = Recording(model), list(tokens)
@@ -110,12 +124,9 @@ def relay_figure(model: Transformer, tokens: Iterable[Any]) -> Figure:
             steps.append(decoder.activity)
         recording.add_steps(steps)
         return recording.figure()
-    domain, activity = Floats(), []
-    for layer, stream in zip(model.layers, semantics.streams(model, listed, domain), strict=False):
-        for head in (head for head in layer.heads if isinstance(head, RelayHead)):
-            signals = domain.map(head.program, stream, model.sequence_length(len(listed)))
-            activity.append((np.transpose(signals), domain.scan(head, signals)))
-    recording.add(activity)
+    domain = _Recorded()
+    semantics.execute(model, listed, domain)
+    recording.add(domain.activity)
     return recording.figure()
 
 

@@ -3,7 +3,7 @@
 from attnproof.models.circuits.circuit import Circuit
 from attnproof.models.phrases import plural
 from attnproof.models.terms.node import Term
-from attnproof.models.transformer.heads import CAUSAL, FULL, Head, RelayHead
+from attnproof.models.transformer.heads import CAUSAL, FULL, AnyHead, RelayHead, ScanHead
 from attnproof.models.transformer.model import Transformer
 from attnproof.verify.engine.verdict import Verdict
 from attnproof.verify.report.blocks import Block, Cell, Facts, Section, Table
@@ -43,7 +43,7 @@ def _model(model: Transformer) -> list[Block]:
         reads = f"words over {_some([*map(compact, embedding.alphabet)])}"
     terms = _some([*map(_formula, readout.terms[:2]), *["…"] * bool(readout.terms[2:])])
     result = f"{readout.kind} at {readout.positions.replace('_', ' ')}: {terms}"
-    steps: list[tuple[int, str, Term | Head | RelayHead]] = []
+    steps: list[tuple[int, str, Term | AnyHead]] = []
     steps += [(0, name, term) for stage in embedding.stages for name, term in stage.items()]
     for depth, layer in enumerate(model.layers[:_MOST_STEPS], 1):
         steps += [(depth, head.name, head) for head in layer.heads]
@@ -57,11 +57,14 @@ def _model(model: Transformer) -> list[Block]:
     ]
 
 
-def _step(step: Term | Head | RelayHead) -> str:
+def _step(step: Term | AnyHead) -> str:
     if isinstance(step, Term):
         return _formula(step)
     if isinstance(step, RelayHead):
         return f"{plural(len(step.relays), 'relay')} on {_formula(step.signals[0])}"
+    if isinstance(step, ScanHead):
+        update = _formula(step.step[0]) if step.step else "no state"
+        return f"{'backward ' * step.backward}scan, to {update}"
     mask = {FULL: "", CAUSAL: ", causal"}.get(step.mask, ", masked")
     values = [*step.values.values()]
     pooled = _formula(values[0]) if len(values) == 1 else f"{len(values)} values"

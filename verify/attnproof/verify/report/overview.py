@@ -10,7 +10,7 @@ from attnproof.models.circuits.simulator import Simulator
 from attnproof.models.phrases import plural
 from attnproof.models.terms.node import Term, names_in
 from attnproof.models.transformer.audit import Audit, audit, mask_kinds
-from attnproof.models.transformer.heads import Head, RelayHead
+from attnproof.models.transformer.heads import AnyHead, RelayHead, ScanHead
 from attnproof.models.transformer.model import Layer, Stage, Transformer
 from attnproof.verify.report.blocks import Facts, Section
 
@@ -118,7 +118,7 @@ def _model_overview(model: Transformer) -> Overview:
 def _upper_bound(found: Audit) -> str | None:
     """The circuit class that holds every hard-attention model with these parts."""
     arithmetic = found.activations <= {"relu", "product", "sign"}
-    if "softmax" in found.pooling or found.relay_heads or not arithmetic:
+    if found.pooling & {"softmax", "scan"} or found.relay_heads or not arithmetic:
         return None
     return "FAC0[sign]" if "product" in found.pooling else "FSAC0[sign]"
 
@@ -150,9 +150,11 @@ def _layer_lines(layer: Layer, number: int, layers: Sequence[Layer]) -> list[str
     return [*_cut([*map(_head_line, layer.heads)], _MOST_LINES // 2), *_assignments(layer.stages)]
 
 
-def _head_line(head: Head | RelayHead) -> str:
+def _head_line(head: AnyHead) -> str:
     if isinstance(head, RelayHead):
         return f"head {head.name}: {plural(len(head.relays), 'relay')} on {_read(head.signals)}"
+    if isinstance(head, ScanHead):
+        return f"head {head.name}: {'backward ' * head.backward}scan of {_read(head.signals)}"
     masks = [kind for kind in mask_kinds(head.mask) if kind != "none"]
     sides = (("query", head.query), ("key", head.key))
     by = [f"{side} {_read(terms)}" for side, terms in sides if names_in(terms)]

@@ -4,20 +4,24 @@ A batch runs in doubles with an error bound, each channel only where the answer 
 read position, or everywhere. Signs that this leaves open go to the plain executor.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from flint import arb, ctx
 
 from attnproof.models.domains.symbolic import Exact
 from attnproof.models.errors import UndecidedError, UndefinedError
+from attnproof.models.plan.liveness import pruned
+from attnproof.models.plan.lowering import plan_of
+from attnproof.models.plan.steps import Attend, Map, Step
+from attnproof.models.run.batches import Batches
+from attnproof.models.run.driver import run_steps
 from attnproof.models.run.semantics import embed
-from attnproof.models.terms.node import Term, Value, names_in, walk
+from attnproof.models.terms.node import Value, walk
 from attnproof.models.terms.program import Program
-from attnproof.models.transformer.heads import OFFSET, Head, RelayHead, key_slot, query_slot
-from attnproof.models.transformer.model import Transformer
+from attnproof.models.transformer.heads import Head
 from attnproof.verify.onelayer.form import enclose
 from attnproof.verify.onelayer.question import UNDECIDED, Question
 from attnproof.verify.runtime.limits import NotApplicableError
@@ -34,13 +38,22 @@ _PROBES = 16
 _UNKNOWN = Ball(np.float64("nan"), np.float64("nan"), np.float64("nan"))
 
 
-class _Step(NamedTuple):
-    """Writes `names`: from a head, or else straight from the program."""
+class _InBalls(Batches):
+    domain: Rounded
 
-    names: tuple[str, ...]
-    program: Program
-    everywhere: bool
-    head: Head | RelayHead | None = None
+    def reshaped(self, change: Callable[..., Any], *values: Ball) -> Ball:
+        mid, error, size = (change(*(x[k] for x in values)) for k in range(3))
+        return Ball(mid, error, size, all(x.whole for x in values))
+
+    def whole_numbers(self, array: Any) -> Ball:
+        return Ball(array, 0.0, abs(array), True)
+
+    def pooled(self, head: Head, score: Ball, visible: Any, values: Sequence[Ball]) -> list[Ball]:
+        if head.pooling == "product":
+            return [_UNKNOWN] * len(values)
+        sees = visible.any(axis=-1)
+        pooled = self.domain.attended(head.pooling, score, visible | ~sees[..., None], values)
+        return [Ball(x.mid * sees, x.error * sees, x.size, x.whole) for x in pooled]
 
 
 class DeepOracle(Oracle):
@@ -52,10 +65,8 @@ class DeepOracle(Oracle):
         self._question, self.positions = question, range(length)
         self._size, self._place = model.sequence_length(length), model.read_positions(length)[-1]
         self._compiled: Any = None
-        self._geometries: dict[object, tuple[Any, Any]] = {}
-        self._plan, read = _plan(model)
-        self._tables = _embedding(question, length, read)
-        steps = [step for group in self._plan for step in group]
+        steps, read = pruned(plan_of(model).body, model.readout.terms, for_proof=False)
+        self._steps, self._tables = steps, _embedding(question, length, [*read])
         spans = [self._span(step) for step in steps]
         if max(spans, default=1) > _MOST_PAIRS:
             raise NotApplicableError(
@@ -77,12 +88,13 @@ class DeepOracle(Oracle):
     def sample_seconds(self) -> float:
         return 2 * self._input_seconds
 
-    def _span(self, step: _Step) -> int:
-        return int(self._size ** (step.everywhere + isinstance(step.head, Head)))
+    def _span(self, step: Step) -> int:
+        everywhere = len(step.only_read) < len(step.names)
+        return int(self._size ** (everywhere + isinstance(step, Attend)))
 
-    def _operations(self, step: _Step) -> int:
-        own = sum(1 + len(each.args) // 4 for each in step.program.steps)
-        if step.head is None:
+    def _operations(self, step: Step) -> int:
+        own = sum(1 + len(each.args) // 4 for x in _programs(step) for each in x.steps)
+        if isinstance(step, Map):
             return own * self._span(step)
         return own * self._size + self._span(step) * (4 + 2 * len(step.names))
 
@@ -111,68 +123,28 @@ class DeepOracle(Oracle):
     def _in_batches(self, bits: Any) -> Any:
         if self._tables is None:
             return np.full(len(bits), UNDECIDED, np.uint8)
-        domain = Rounded((step.program for group in self._plan for step in group), shared=False)
+        programs = [program for step in self._steps for program in _programs(step)]
+        runner = _InBalls(Rounded(programs, shared=False), self._size, [self._place])
         starts = range(0, len(bits), self._batch)
         with np.errstate(all="ignore"):
-            found = [self._run(bits[at : at + self._batch], self._tables, domain) for at in starts]
+            found = [self._run(bits[at : at + self._batch], self._tables, runner) for at in starts]
         return np.concatenate(found)
 
-    def _run(self, bits: Any, tables: dict[str, tuple[Ball, Ball]], domain: Rounded) -> Any:
-        """Arrays are indexed by input and position. An axis of length 1 stands for all."""
+    def _run(self, bits: Any, tables: dict[str, tuple[Ball, Ball]], runner: _InBalls) -> Any:
         embedding = self._question.model.embedding
         ones = np.pad(bits, ((0, 0), (len(embedding.prefix), len(embedding.suffix)))).astype(bool)
         stream = {name: _picked(ones, *rows) for name, rows in tables.items()}
-        for group in self._plan:
-            written: dict[str, Ball] = {}
-            for step in group:
-                written.update(zip(step.names, self._step(step, stream, domain), strict=True))
-            stream |= written
-        (margin,) = self._apply(self._question.model.readout.program, stream, False, domain)
-        yes, no = domain.positive(margin)
+        stream = run_steps(self._steps, stream, runner)
+        (margin,) = runner.run(self._question.model.readout.program, stream, everywhere=False)
+        yes, no = runner.domain.positive(margin)
         no = margin.mid < -margin.error if self._question.ties else no
         return three_valued(np.ravel(yes), np.ravel(no), len(bits))
 
-    def _apply(
-        self, program: Program, stream: dict[str, Ball], everywhere: bool, domain: Rounded
-    ) -> list[Ball]:
-        inputs = [stream[name] for name in program.inputs]
-        return program.call(domain, inputs if everywhere else [_at(x, self._place) for x in inputs])
 
-    def _step(self, step: _Step, stream: dict[str, Ball], domain: Rounded) -> list[Ball]:
-        head = step.head
-        values = self._apply(step.program, stream, step.everywhere or head is not None, domain)
-        if head is None:
-            return values
-        if isinstance(head, RelayHead):
-            states = domain.scan(head, [[_at(x, i) for i in range(self._size)] for x in values])
-            parts = np.broadcast_arrays(np.zeros((1, 1)), *(x[k] for k in range(3) for x in states))
-            joined = np.split(np.concatenate(parts[1:], axis=-1), 3, axis=-1)
-            return [Ball(joined[0], joined[1], joined[2], all(x.whole for x in states))]
-        if head.pooling == "product":
-            return [_UNKNOWN] * len(values)
-        queries = self._apply(head.programs[0], stream, step.everywhere, domain)
-        keys = self._apply(head.programs[1], stream, True, domain)
-        offset, visible = self._geometry(head, step.everywhere)
-        slots = {OFFSET.payload: Ball(offset, 0.0, abs(offset), True)}
-        slots |= {query_slot(k).payload: _widened(x, -1) for k, x in enumerate(queries)}
-        slots |= {key_slot(k).payload: _widened(x, -2) for k, x in enumerate(keys)}
-        (score,) = head.score_program.run(domain, slots)
-        sees = visible.any(axis=-1)
-        visible = visible | ~sees[..., None]
-        pooled = domain.attended(head.pooling, score, visible, [_widened(x, -2) for x in values])
-        return [Ball(x.mid * sees, x.error * sees, x.size, x.whole) for x in pooled]
-
-    def _geometry(self, head: Head, everywhere: bool) -> tuple[Any, Any]:
-        """Each pair's offset, and whether the query sees the key."""
-        if (head.mask, everywhere) not in self._geometries:
-            places = range(self._size) if everywhere else [self._place]
-            visible = np.zeros((1, len(places), self._size), bool)
-            for row, i in zip(visible[0], places, strict=True):
-                row[head.mask.visible(i, self._size)] = True
-            offset = np.arange(self._size, dtype=float) - np.array(places)[None, :, None]
-            alike = (visible == visible[:, :1]).all()
-            self._geometries[head.mask, everywhere] = offset, visible[:, :1] if alike else visible
-        return self._geometries[head.mask, everywhere]
+def _programs(step: Step) -> list[Program]:
+    if isinstance(step, Map):
+        return [part.program for part in step.parts]
+    return [step.head.programs[2] if isinstance(step, Attend) else step.head.program]
 
 
 def _picked(ones: Any, zero: Ball, one: Ball) -> Ball:
@@ -180,51 +152,6 @@ def _picked(ones: Any, zero: Ball, one: Ball) -> Ball:
         return zero
     mid, error, size = (np.where(ones, one[k], zero[k]) for k in range(3))
     return Ball(mid, error, size, zero.whole and one.whole)
-
-
-def _at(x: Ball, place: int) -> Ball:
-    def column(part: Any) -> Any:
-        return part[..., place : place + 1] if np.ndim(part) and part.shape[-1] > 1 else part
-
-    return Ball(column(x.mid), column(x.error), column(x.size), x.whole)
-
-
-def _widened(x: Ball, axis: int) -> Ball:
-    mid, error, size = (np.expand_dims(np.atleast_2d(x[k]), axis) for k in range(3))
-    return Ball(mid, error, size, x.whole)
-
-
-def _plan(model: Transformer) -> tuple[list[list[_Step]], list[str]]:
-    """Groups of simultaneous steps, and the embedding's channels that they read."""
-    needed = dict.fromkeys(names_in(model.readout.terms), False)  # whether at every position
-
-    def need(terms: Iterable[Term], everywhere: bool) -> None:
-        for name in names_in(terms):
-            needed[name] = needed.get(name, False) or everywhere
-
-    plan: list[list[_Step]] = []
-    for layer in reversed(model.layers):
-        for stage in reversed(layer.stages):
-            wanted = {name: needed.pop(name) for name in stage if name in needed}
-            plan.append([])
-            for everywhere in {*wanted.values()}:
-                names = tuple(name for name in wanted if wanted[name] == everywhere)
-                plan[-1].append(_Step(names, Program(stage[name] for name in names), everywhere))
-                need(plan[-1][-1].program.roots, everywhere)
-        written = (name for head in layer.heads for name in head.writes)
-        wanted = {name: needed.pop(name) for name in written if name in needed}
-        plan.append([])
-        for head in layer.heads:
-            if names := tuple(name for name in head.writes if name in wanted):
-                everywhere = any(wanted[name] for name in names)
-                values: Sequence[Term] = head.reads
-                if isinstance(head, Head):
-                    values = [head.values[name] for name in names]
-                    need(head.query, everywhere)
-                    need(head.key, True)
-                need(values, True)
-                plan[-1].append(_Step(names, Program(values), everywhere, head))
-    return plan[::-1], [*needed]
 
 
 def _embedding(

@@ -10,7 +10,7 @@ from functools import partial
 from attnproof.models.circuits.simulator import Simulator
 from attnproof.models.errors import InputError
 from attnproof.models.terms.node import names_in
-from attnproof.models.transformer.heads import Head
+from attnproof.models.transformer.heads import Head, ScanHead
 from attnproof.models.transformer.model import LENGTH, POSITION, Transformer
 from attnproof.verify.backends.polynomial import FLINT
 from attnproof.verify.claims.argument import Argument, Obligation
@@ -69,6 +69,8 @@ def _out_of_reach(model: Transformer) -> str | None:
         return "the embedding reads neither position nor length"
     if any(isinstance(head, Head) and head.score.partial for head in model.heads()):
         return "no score can be undefined"
+    if any(isinstance(head, ScanHead) for head in model.heads()):
+        return "no head is a scan"
     return None
 
 

@@ -13,13 +13,17 @@ from math import factorial, prod
 
 from attnproof.models.circuits.simulator import Simulator
 from attnproof.models.domains.symbolic import Symbolic, pool_chosen
-from attnproof.models.run.semantics import run_stages
+from attnproof.models.plan.lowering import plan_of
+from attnproof.models.plan.steps import Attend, Map, Scan
+from attnproof.models.run.driver import (
+    Runner,
+    each_layer,
+)
 from attnproof.models.terms import algebra
 from attnproof.models.terms.functions import multiply, total
 from attnproof.models.terms.node import Term, Value, lift, names_in, variable
 from attnproof.models.terms.substitution import substitute
-from attnproof.models.transformer.heads import Head, RelayHead
-from attnproof.models.transformer.model import Layer
+from attnproof.models.transformer.heads import AnyHead, Head
 from attnproof.verify.backends.polynomial import TooLargeError, vanishes
 from attnproof.verify.claims.argument import Obligation, Rebuild
 from attnproof.verify.claims.induction import induction
@@ -27,7 +31,7 @@ from attnproof.verify.simulators.routes import FAN_IN, ROLES, Role, Route
 from attnproof.verify.simulators.tokens import Row, Token
 from attnproof.verify.simulators.wired import written_channels
 
-Routes = Mapping[Head | RelayHead, Mapping[Role, Route]]
+Routes = Mapping[AnyHead, Mapping[Role, Route]]
 
 GATE_ID, TAKEN, FOLD = variable("gate id"), variable("edges taken"), variable("result so far")
 _HIGHEST_DEGREE = 3  # of a summand in its slot, for a closed form
@@ -40,7 +44,11 @@ def _combined(kind: str, operands: Sequence[Term]) -> Term:
     return total(operands) if kind == "add" else multiply(*operands)
 
 
-class Group:
+def _rows(stream: Mapping[str, list[Value]]) -> list[Row]:
+    return [dict(zip(stream, xs, strict=True)) for xs in zip(*stream.values(), strict=True)]
+
+
+class Group(Runner[list[Value]]):
     """A gate's token, and an edge token for each of the given slots."""
 
     def __init__(
@@ -59,40 +67,48 @@ class Group:
         self.embedded, *_ = map(self._output, rows)
         written = sorted(written_channels(self.model))
         rows = [row | t.unknown(written, "at first") for t, row in zip(tokens, rows, strict=True)]
-        self._rows, self._read_rows = rows[: 1 + len(slots)], rows[1 + len(slots) :]
+        own, self._read_rows = rows[: 1 + len(slots)], rows[1 + len(slots) :]
         self.before = self._output(rows[0])
         self.operands = [self._output(row) for row in self._read_rows]
-        for number, layer in enumerate(self.model.layers, 1):
-            self._run(layer, f"layer {number}")
-        self.after = self._output(self._rows[0])
-        for row in self._rows[1:]:
+        stream = {channel: [row[channel] for row in own] for channel in self.model.channels}
+        self._layer = 1
+        for after in each_layer(plan_of(self.model), stream, self):
+            self._lose_sight_of_operands()
+            stream, self._layer = after, self._layer + 1
+        own = _rows(stream)
+        self.after = self._output(own[0])
+        for row in own[1:]:
             self._output(row)  # it must be defined at the edges too
 
     def _output(self, row: Row) -> Term:
         return lift(self.model.readout.program.run(self.domain, row)[0])
 
-    def _run(self, layer: Layer, place: str) -> None:
-        rows = [dict(row) for row in self._rows]
-        for head in layer.heads:
-            for row, result in zip(rows, self._attend(head, place), strict=True):
-                row.update(result)
-        stream = run_stages(layer, {c: [row[c] for row in rows] for c in rows[0]}, self.domain)
-        self._rows = [{c: stream[c][j] for c in self.model.channels} for j in range(len(rows))]
-        # The operands' own groups are out of sight, so what this layer wrote there is unknown.
+    def _lose_sight_of_operands(self) -> None:
+        """Their own groups are out of sight, so what the last layer wrote there is unknown."""
+        layer = self.model.layers[self._layer - 1]
         changed = sorted(written_channels(replace(self.model, layers=(layer,))))
         for token, row in zip(self._read, self._read_rows, strict=True):
-            row.update(token.unknown(changed, f"after {place}"))
+            row.update(token.unknown(changed, f"after layer {self._layer}"))
 
-    def _attend(self, head: Head | RelayHead, place: str) -> list[Row]:
+    def map(self, step: Map, stream: Mapping[str, list[Value]]) -> Sequence[list[Value]]:
+        return self.domain.map(step.program, stream, 1 + len(self.edges))
+
+    def scan(self, step: Scan, stream: Mapping[str, list[Value]]) -> Sequence[list[Value]]:
+        return self.attend(step, stream)
+
+    def attend(
+        self, step: Attend | Scan, stream: Mapping[str, list[Value]]
+    ) -> Sequence[list[Value]]:
+        head, rows, place = step.head, _rows(stream), f"layer {self._layer}"
         tokens = [self.gate, *self.edges]
         results = [token.unknown(head.writes, f"in {place}") for token in tokens]
         *others, program = head.programs if isinstance(head, Head) else (head.program,)
-        for row in self._rows:
+        for row in rows:
             for other in others:
                 other.run(self.domain, row)  # only for its conditions of being defined
-        values = [program.run(self.domain, row) for row in self._rows]
+        values = [program.run(self.domain, row) for row in rows]
         for j in range(len(tokens)):
-            route = self.routes[head].get(ROLES[j > 0])
+            route = self.routes.get(head, {}).get(ROLES[j > 0])
             if route is None or not isinstance(head, Head):
                 continue
             found: Sequence[Value] | None
@@ -104,7 +120,7 @@ class Group:
                 found = self._pooled(head, values, place)
             if found is not None:
                 results[j] = dict(zip(head.writes, found, strict=True))
-        return results
+        return [[result[name] for result in results] for name in head.writes]
 
     def _in_slot(self, slot: int, values: list[list[Value]]) -> Sequence[Value] | None:
         raise NotImplementedError

@@ -6,7 +6,9 @@ deeper than one gate.
 
 from attnproof.models.circuits.circuit import apply_gate
 from attnproof.models.circuits.simulator import encode
-from attnproof.models.run.semantics import run_layer
+from attnproof.models.plan.lowering import plan_of
+from attnproof.models.run.driver import run_layers
+from attnproof.models.run.semantics import Lists
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Value, variable
 from attnproof.models.transformer.heads import Head
@@ -51,9 +53,8 @@ class OneRound(Method[SimulationProblem]):
         for name in written_channels(model):
             stream[name] = [variable(f"{name} {i}") for i in range(length)]
         before = stream[channel] = [sources.get(i, x) for i, x in enumerate(stream[channel])]
-        for done, layer in enumerate(layers):
-            work.progress("one round", done, len(layers))
-            stream = run_layer(layer, stream, domain)
+        work.progress("one round")
+        stream = run_layers(plan_of(model), stream, Lists(domain, length), slice(problem.period))
         if domain.defined is not True:
             raise NotApplicableError("a layer divides by a value that depends on the inputs")
 

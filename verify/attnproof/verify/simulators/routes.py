@@ -15,7 +15,7 @@ from attnproof.models.run.semantics import embed
 from attnproof.models.terms import algebra
 from attnproof.models.terms.functions import implies, minimum, where
 from attnproof.models.terms.node import Term, lift, names_in, variable
-from attnproof.models.transformer.heads import FULL, OFFSET, Head, RelayHead
+from attnproof.models.transformer.heads import FULL, OFFSET, AnyHead, Head
 from attnproof.verify.backends.polynomial import TooLargeError, expanded
 from attnproof.verify.claims.argument import Obligation
 from attnproof.verify.problems.problem import Size
@@ -65,7 +65,7 @@ def _probe(simulator: Simulator) -> Circuit:
 
 
 def guess_routes(
-    simulator: Simulator, head: Head | RelayHead, written: Collection[str]
+    simulator: Simulator, head: AnyHead, written: Collection[str]
 ) -> dict[Role, Route]:
     """For each role in which the head seems to follow a route by the wiring alone.
 

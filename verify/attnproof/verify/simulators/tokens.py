@@ -7,7 +7,11 @@ from dataclasses import dataclass
 
 from attnproof.models.circuits.simulator import EDGE, SOURCE, TOKEN_CHANNELS, TYPE_CODES, Simulator
 from attnproof.models.domains.symbolic import Symbolic
-from attnproof.models.run.semantics import run_stages
+from attnproof.models.plan.lowering import plan_of
+from attnproof.models.run.driver import (
+    run_embedding,
+)
+from attnproof.models.run.semantics import Lists
 from attnproof.models.terms.functions import all_of, any_of, implies, where
 from attnproof.models.terms.node import Term, Value, lift, names_in, variable
 from attnproof.models.transformer.model import Transformer
@@ -65,7 +69,8 @@ class Token:
     def embedded(self, model: Transformer, domain: Symbolic) -> Row:
         numbers = (self.s, self.p, self.r, self.t, self.v)
         given = {c: x.value() for c, x in zip(TOKEN_CHANNELS, numbers, strict=True)}
-        stream = run_stages(model.embedding, {c: [given.get(c, 0)] for c in model.channels}, domain)
+        row = {channel: [given.get(channel, 0)] for channel in model.channels}
+        stream = run_embedding(plan_of(model), row, Lists(domain, 1))
         return {channel: stream[channel][0] for channel in model.channels}
 
     def unknown(self, channels: Iterable[str], when: str) -> Row:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, replace
 
 from attnproof.models.circuits.simulator import encode
-from attnproof.models.run.semantics import run_layer
+from attnproof.models.plan.lowering import plan_of
+from attnproof.models.run.driver import each_layer
+from attnproof.models.run.semantics import Lists
 from attnproof.models.terms import algebra
 from attnproof.verify.backends import solver
 from attnproof.verify.backends.polynomial import Ring
@@ -29,10 +31,10 @@ class Unrolled(Method[SimulationProblem]):
     def decide(self, problem: SimulationProblem, work: Work) -> Finding:
         circuit, model, inputs = problem.circuit, problem.model, problem.symbolic_inputs()
         domain = Wired(model, encode(circuit, inputs), work, use_joins=self.use_joins)
-        stream = domain.start
-        for done, layer in enumerate(model.layers):
+        stream, runner = domain.start, Lists(domain, token_count(circuit))
+        for done, after in enumerate(each_layer(plan_of(model), stream, runner), 1):
             work.progress("layers", done, len(model.layers))
-            stream = run_layer(layer, stream, domain)
+            stream = after
         (outputs,) = domain.map(model.readout.program, stream, token_count(circuit))
         if domain.defined is not True:
             answer = solver.solve([algebra.negate(domain.defined)], problem.variables, work)

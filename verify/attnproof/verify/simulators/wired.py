@@ -7,7 +7,9 @@ from typing import Any
 
 from attnproof.models.domains.symbolic import Symbolic
 from attnproof.models.numbers import Rational, ratio
-from attnproof.models.run.semantics import Stream, add_positions, run_stages, token_columns
+from attnproof.models.plan.lowering import plan_of
+from attnproof.models.run.driver import run_steps
+from attnproof.models.run.semantics import Lists, Stream, add_positions, token_columns
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Term, Value, names_in, variable
 from attnproof.models.terms.program import Program
@@ -140,7 +142,8 @@ class Wired(Symbolic):
             c: [variable(c) if c in embedding.inputs else 0] for c in self._raw
         }
         symbols |= {name: [variable(name)] for name in ("@position", "@length")}
-        definitions = {c: x for c, (x,) in run_stages(embedding, symbols, Symbolic()).items()}
+        embedded = run_steps(plan_of(self.model).embedding, symbols, Lists(Symbolic(), 1))
+        definitions = {c: x for c, (x,) in embedded.items()}
         score = pair_score(head, definitions)
         raw: dict[str, Any] = {n.partition(" ")[2]: None for n in names_in([score])}
         if embedding.prefix or embedding.suffix or not raw.keys() <= set(embedding.inputs):

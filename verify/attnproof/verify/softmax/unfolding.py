@@ -1,16 +1,19 @@
 """A model's own expressions at one symbolic position, for arguments that cover every length."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from attnproof.models.domains.symbolic import Symbolic
 from attnproof.models.errors import InputError
+from attnproof.models.plan.lowering import plan_of
+from attnproof.models.plan.steps import Attend, Scan
+from attnproof.models.run.driver import Pointwise, each_layer, run_embedding, run_readout
 from attnproof.models.terms import functions
 from attnproof.models.terms.letters import Token
-from attnproof.models.terms.node import Op, Term, Value, lift, names_in, variable, walk
-from attnproof.models.terms.substitution import substitute
+from attnproof.models.terms.node import Op, Term, Value, lift, names_in, variable
+from attnproof.models.terms.substitution import rebuilt
 from attnproof.models.transformer.heads import Head, key_slot, query_slot
-from attnproof.models.transformer.model import LENGTH, POSITION, Stage, Transformer
+from attnproof.models.transformer.model import LENGTH, POSITION, Transformer
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,29 +44,29 @@ def unfold(model: Transformer, token: Token, position: Term, length: Term) -> Un
     stream: dict[str, Value] = {c: embedding.table[token].get(c, 0) for c in model.channels}
     stream |= {POSITION.payload: position.value(), LENGTH.payload: length.value()}
 
-    def here(terms: Sequence[Term]) -> tuple[Term, ...]:
-        return tuple(map(lift, substitute(terms, stream, domain)))
+    runner, plan = _Unfolding(domain), plan_of(model)
+    last = stream = run_embedding(plan, stream, runner)
+    for last in each_layer(plan, stream, runner):  # noqa: B007
+        runner.layers.append([])
+    scores = tuple(map(lift, run_readout(plan, last, runner)))
+    return Unfolded(tuple(map(tuple, runner.layers[:-1])), scores, lift(domain.defined))
 
-    def assign(stages: Sequence[Stage]) -> None:
-        for stage in stages:
-            stream.update(zip(stage, [x.value() for x in here([*stage.values()])], strict=True))
 
-    assign(embedding.stages)
-    layers = []
-    for depth, layer in enumerate(model.layers, 1):
-        heads = []
-        for head in layer.heads:
-            if not isinstance(head, Head) or not _is_dot_product(head):
-                raise InputError(f"the score of head {head.name!r} is not a plain dot product")
-            results = tuple(variable(f"layer {depth} {name}") for name in head.writes)
-            values = here([*head.values.values()])
-            heads.append(HeadTerms(head, here(head.query), here(head.key), values, results))
-        for terms in heads:
-            stream.update(zip(terms.head.writes, terms.results, strict=True))
-        layers.append(tuple(heads))
-        assign(layer.stages)
-    scores = here(model.readout.terms)
-    return Unfolded(tuple(layers), scores, lift(domain.defined))
+class _Unfolding(Pointwise[Value]):
+    def __init__(self, domain: Symbolic) -> None:
+        super().__init__(domain)
+        self.layers: list[list[HeadTerms]] = [[]]
+
+    def attend(self, step: Attend | Scan, stream: Mapping[str, Value]) -> Sequence[Value]:
+        head = step.head
+        if not isinstance(head, Head) or not _is_dot_product(head):
+            raise InputError(f"the score of head {head.name!r} is not a plain dot product")
+        query, key, values = (tuple(map(lift, x.run(self.domain, stream))) for x in head.programs)
+        results = tuple(variable(f"layer {len(self.layers)} {name}") for name in head.writes)
+        self.layers[-1].append(HeadTerms(head, query, key, values, results))
+        return results
+
+    scan = attend
 
 
 def _is_dot_product(head: Head) -> bool:
@@ -75,9 +78,7 @@ def _is_dot_product(head: Head) -> bool:
 def plugged(term: Term, /, **values: object) -> Term:
     """With these variables replaced all at once. It stays undefined wherever it was."""
     numbers = {name: functions.as_number(x) for name, x in values.items()}
-    hazards = [node for node in walk([term]) if node.partial]
-    result, *below = substitute([term, *hazards], numbers)
-    return functions.keeping(result, [*below, *numbers.values()])
+    return functions.keeping(rebuilt([term], numbers)[0], numbers.values())
 
 
 def reads(term: Term) -> frozenset[str]:

@@ -15,7 +15,7 @@ from attnproof.models.transformer.heads import (
     CAUSAL,
     FULL,
     OFFSET,
-    Head,
+    AnyHead,
     Mask,
     Pooling,
     Relay,
@@ -57,9 +57,10 @@ READOUTS = get_args(ReadoutKind)
 
 
 def masks(*, by_offset: bool = True) -> st.SearchStrategy[Mask]:
-    """Full, causal, strictly causal, by offset, and with a hidden last token."""
+    """Full, causal, strictly causal, future, by offset, and with a hidden last token."""
     offsets = st.none() | st.frozensets(st.integers(-2, 2), max_size=3) if by_offset else st.none()
-    mixed = st.builds(Mask, st.sampled_from((None, 0, -1, 1)), offsets, st.integers(0, 1))
+    latest, earliest = st.sampled_from((None, 0, -1, 1)), st.sampled_from((None, None, 0, 1, -1))
+    mixed = st.builds(Mask, latest, offsets, st.integers(0, 1), earliest)
     return st.sampled_from((FULL, CAUSAL, Mask(max_offset=-1))) | mixed
 
 
@@ -140,7 +141,7 @@ class _Parts:
         real = () if alphabet else self.names[: self.pick((1, 1, 2))]
         return Embedding(alphabet, table, real, prefix, suffix, stages=stages)
 
-    def head(self, name: str, kind: Any, mask: st.SearchStrategy[Mask] | None) -> Head | RelayHead:
+    def head(self, name: str, kind: Any, mask: st.SearchStrategy[Mask] | None) -> AnyHead:
         if kind == "relay":
             followed = tuple(self.affine() for _ in range(self.pick((1, 1, 2))))
             own = self.draw(st.lists(relays(signals=len(followed)), min_size=1, max_size=3))
@@ -158,7 +159,7 @@ class _Parts:
             name, values, query, key, scale=scale, bias=bias, pooling=kind, mask=seen
         )
 
-    def layer(self, heads: Sequence[Head | RelayHead], activation: str) -> Layer:
+    def layer(self, heads: Sequence[AnyHead], activation: str) -> Layer:
         stages: list[dict[str, Any]] = []
         for head in heads:
             target = self.pick(self.names)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from attnproof.models import clock
 from attnproof.models.errors import InputError
+from attnproof.models.terms.node import Op, ops_in
 from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.runnable import with_inputs
 from attnproof.verify.engine.verdict import SizeResult, Verdict, Witness, conclude
@@ -39,6 +40,10 @@ def rerun(record: Record, claim: Claim) -> Rerun:
     problem, point = _locate(record, claim)
     replay = problem.replay(point) if problem.contains(point) else Replay("excluded")
     changed, notes = _changes(record.models, subjects(replay))
+    dense = any(Op.ROW in ops_in(run.model.terms()) for run in replay.runs)
+    if changed and dense and record.attnproof == "0.1.0":
+        changed = None
+        notes = ["Release 0.1.0 hashed dense weights in another way, so a change would not show."]
     if replay.status == "fails":
         witness = Witness(problem.input_at(point), problem.size, problem.explain(point, replay))
         result = SizeResult(record.size, "refuted", METHOD, margin=replay.margin, witness=witness)

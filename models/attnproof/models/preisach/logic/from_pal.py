@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cache, partial
 from itertools import product
 from math import prod
@@ -10,7 +11,9 @@ from typing import Any, TypeAlias
 from attnproof.models.domains.symbolic import Exact
 from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational, exact
-from attnproof.models.preisach.decoding import relay_heads
+from attnproof.models.plan.lowering import plan_of
+from attnproof.models.plan.steps import Attend, Map, Scan
+from attnproof.models.preisach.decoding import require_streamable
 from attnproof.models.preisach.logic import syntax
 from attnproof.models.preisach.logic.cascade import is_level
 from attnproof.models.preisach.logic.syntax import (
@@ -22,6 +25,7 @@ from attnproof.models.preisach.logic.syntax import (
     negation,
     when,
 )
+from attnproof.models.run.driver import Runner, run_steps
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, lift, names_in, node, variable, walk
 from attnproof.models.terms.program import Program
@@ -36,6 +40,21 @@ _MOST_AT_ONCE = 256
 _Cases: TypeAlias = dict[Any, Expression]
 
 
+@dataclass
+class _Describing(Runner[Any]):
+    compute: Callable[[Iterable[Term], Mapping[str, Any]], list[Any]]
+    follow: Callable[[RelayHead, list[Any]], Any]
+
+    def map(self, step: Map, stream: Mapping[str, Any]) -> list[Any]:
+        return self.compute(step.reads, stream)
+
+    def scan(self, step: Attend | Scan, stream: Mapping[str, Any]) -> list[Any]:
+        assert isinstance(step.head, RelayHead)
+        return [self.follow(step.head, self.compute(step.reads, stream))]
+
+    attend = scan
+
+
 def _last_score(
     model: Transformer,
     stream: dict[str, Any],
@@ -43,17 +62,15 @@ def _last_score(
     follow: Callable[[RelayHead, list[Any]], Any],
 ) -> Any:
     """Runs the model on descriptions of its channels at the last position."""
-    embedding, readout, heads = model.embedding, model.readout, relay_heads(model)
+    require_streamable(model)
+    embedding, readout = model.embedding, model.readout
     encoded = POSITION.payload in names_in(x for stage in embedding.stages for x in stage.values())
     if encoded or embedding.position_table is not None or embedding.prefix:
         raise InputError(f"{model.name} has a position encoding or a marker, which the logic lacks")
     if readout.kind == "argmax" or len(readout.terms) != 1 or any(t.partial for t in model.terms()):
         raise InputError(f"{model.name} must output one number or truth value, always defined")
-    every_stage = [embedding.stages, *(layer.stages for layer in model.layers)]
-    for stages, own in zip(every_stage, ([], *heads), strict=True):
-        stream = stream | {head.output: follow(head, compute(head.signals, stream)) for head in own}
-        for stage in stages:
-            stream = stream | dict(zip(stage, compute(stage.values(), stream), strict=True))
+    plan = plan_of(model)
+    stream = run_steps((*plan.embedding, *plan.body), stream, _Describing(compute, follow))
     score = readout.terms[0]
     return compute([score > 0 if readout.kind == "positive" else score], stream)[0]
 

@@ -47,7 +47,7 @@ class Counting(Method[Formula]):
         _ranges(problem)
         heads = [head for call in calls for head in call.model.heads()]
         if not all(isinstance(head, Head) for head in heads):
-            raise NotApplicableError("a relay head depends on the order of the tokens")
+            raise NotApplicableError("a recurrent head depends on the order of the tokens")
         seconds = sum(map(cost.seconds, calls))
         if not any(isinstance(head, Head) and head.pooling == "softmax" for head in heads):
             return seconds + _SOLVER_FIRST_SECONDS

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 from math import comb, prod
 
-from attnproof.models.plan.schedule import schedule
+from attnproof.models.plan.liveness import pruned
+from attnproof.models.plan.lowering import plan_of
+from attnproof.models.plan.steps import Map
 from attnproof.models.run.calls import Call
 from attnproof.models.terms.node import Term, names_in, walk
 from attnproof.models.transformer.audit import audit
 from attnproof.models.transformer.heads import OFFSET, Head
-from attnproof.models.transformer.model import Stage, Transformer
+from attnproof.models.transformer.model import Transformer
 
 _OWN, _ORDER = "@own token", "@order"
 _HUGE = 10**15
@@ -36,27 +38,22 @@ def _shape(model: Transformer) -> _Shape:
     def feeding(*terms: Term) -> set[str]:
         return {source for name in names_in(terms) for source in sources.get(name, ())}
 
-    def assign(stages: tuple[Stage, ...]) -> None:
-        for stage in stages:
-            sources.update({name: feeding(term) for name, term in stage.items()})
-
-    assign(embedding.stages)
-    ordered, mixed = False, set()
-    for layer in model.layers:
-        written: dict[str, set[str]] = {}
-        for head in (head for head in layer.heads if isinstance(head, Head)):
+    ordered, mixed, plan = False, set(), plan_of(model)
+    steps = (*plan.embedding, *plan.body)
+    for step in steps:
+        if isinstance(step, Map):
+            sources.update({name: feeding(term) for name, term in step.terms.items()})
+        elif isinstance(head := step.head, Head):
             seen = feeding(*head.key, *head.values.values())
-            moving = head.mask.max_offset is not None or head.mask.offsets is not None
             by_place = OFFSET.payload in names_in([head.score]) or head.pooling.endswith("most")
             ordered |= _ORDER in seen or (by_place and _OWN in seen)
             mixed |= seen if _OWN in seen else set()
-            own = feeding(*head.query) | ({_ORDER} if moving and _OWN in seen else set())
-            written.update(dict.fromkeys(head.writes, own))
-        sources.update(written)
-        assign(layer.stages)
+            own = feeding(*head.query) | ({_ORDER} if head.mask.moves and _OWN in seen else set())
+            sources.update(dict.fromkeys(step.names, own))
     operations = sum(1 + len(term.args) for term in walk(model.terms()))
     positional = ordered or audit(model).uses_positions
-    attended = schedule(model)[0].everywhere
+    needs = pruned(steps, model.readout.terms, for_proof=True).needs
+    attended = [name for name, everywhere in needs.items() if everywhere]
     letters = len({tuple(row.get(name, 0) for name in attended) for row in rows})
     return _Shape(
         operations, max(letters, 2), ordered, frozenset(mixed - {_OWN, _ORDER}), positional

@@ -5,24 +5,29 @@ with the same key and value, as terms, become one entry with a tally for its mul
 Keys and values may read the pools of earlier layers.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from attnproof.models.domains.symbolic import Symbolic
 from attnproof.models.numbers import Rational
-from attnproof.models.plan.schedule import Need, schedule, wanted
+from attnproof.models.plan.liveness import Pruned, pruned
+from attnproof.models.plan.lowering import plan_of
+from attnproof.models.plan.steps import Attend, Map, Scan
+from attnproof.models.run.driver import Runner, run_steps
+from attnproof.models.run.semantics import token_entry
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, names_in, walk
 from attnproof.models.terms.program import Program
 from attnproof.models.terms.substitution import substitute
 from attnproof.models.transformer.heads import OFFSET, Head, key_slot, query_slot
-from attnproof.models.transformer.model import LENGTH, POSITION, Stage, Transformer
+from attnproof.models.transformer.model import LENGTH, POSITION, Transformer
 from attnproof.verify.methods.counting.summaries import Column, Entries, Summaries
 from attnproof.verify.runtime.limits import NotApplicableError
 from attnproof.verify.runtime.work import Work
 
 Row: TypeAlias = dict[str, Value]
+Cells: TypeAlias = Any  # by position, a value for each token there; None where none is needed
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,7 @@ class Memory:
         self._programs: dict[Column, Program] = {}
         self._results: dict[tuple[Program, Column], tuple[Column, Column]] = {}
         self._slopes: dict[Head, Program | None] = {}
+        self._plans: dict[Transformer, Pruned] = {}
 
     @property
     def weight(self) -> int:
@@ -63,9 +69,19 @@ class Memory:
             self._programs[key] = Program(key)
         return self._programs[key]
 
+    def plan(self, model: Transformer) -> Pruned:
+        if model not in self._plans:
+            plan = plan_of(model)
+            steps = (*plan.embedding, *plan.body)
+            self._plans[model] = pruned(steps, model.readout.terms, for_proof=True)
+        return self._plans[model]
+
     def run(self, program: Program, row: Row) -> tuple[Column, Column]:
+        return self.call(program, tuple([row[name] for name in program.inputs]))
+
+    def call(self, program: Program, arguments: Column) -> tuple[Column, Column]:
         """The results, and the conditions under which they are defined."""
-        key = program, tuple([row[name] for name in program.inputs])
+        key = program, arguments
         found = self._results.get(key)
         if found is None:
             domain = Canonical()
@@ -96,7 +112,7 @@ def _affine_in_key(head: Head) -> bool:
     return degrees[head.score] <= 1
 
 
-class ModelRun:
+class ModelRun(Runner[Cells]):
     """`scores[i]` holds the read-out's terms at position i, for each position in `read`."""
 
     def __init__(
@@ -110,16 +126,12 @@ class ModelRun:
         self._model, self._places, self._read = model, places, frozenset(read)
         self._memory, self._summaries, self._work = memory, memory.summaries, work
         self._guards: dict[Value, dict[int, set[int]]] = {}  # by position, the tokens that need it
-        if not all(isinstance(head, Head) for head in model.heads()):
-            raise NotApplicableError("a relay head depends on the order of the tokens")
-        first, steps = schedule(model)
-        self._rows = [self._embed(i, first) for i in range(len(places))]
-        for step, need in steps:
-            if isinstance(step, tuple):
-                self._attend(step, need)
-            else:
-                self._assign(step, need)
-        self.scores = {i: self._read_out(i) for i in sorted(self._read)}
+        self._offers: dict[tuple[object, ...], tuple[list[list[Column]], list[Cells]]] = {}
+        self._grouped: dict[object, Entries] = {}
+        steps, needs = memory.plan(model)
+        stream = run_steps(steps, self._embedded(needs), self)
+        scores = self._evaluate(model.readout.program, stream, self._read)
+        self.scores = {i: self._chosen(i, scores[i]) for i in sorted(self._read)}
 
     def guards(self) -> list[Value]:
         """Conditions that together say that the model is defined on the input."""
@@ -128,69 +140,67 @@ class ModelRun:
             for guard, cases in self._guards.items()
         ]
 
-    def _evaluate(self, program: Program, i: int, case: int, row: Row) -> Column:
-        values, guards = self._memory.run(program, row)
+    def _call(self, program: Program, i: int, case: int, arguments: Column) -> Column:
+        values, guards = self._memory.call(program, arguments)
         for guard in guards:
             self._guards.setdefault(guard, {}).setdefault(i, set()).add(case)
         return values
 
-    def _embed(self, i: int, need: Need) -> list[Row]:
-        embedding, names = self._model.embedding, need.everywhere | need.read
-        added = {} if embedding.position_table is None else embedding.position_table[i]
-        program = self._memory.program(added.values())
-        rows = []
-        for case, token in enumerate(self._places[i].tokens):
-            if isinstance(token, tuple):
-                given = dict(zip(embedding.inputs, token, strict=True))
-            else:
-                given = dict(embedding.table[token])
-            row: Row = {name: given.get(name, 0) for name in names}
-            for name, x in zip(added, self._evaluate(program, i, case, {}), strict=True):
-                if name in names:
-                    row[name] = algebra.total((row[name], x))
-            rows.append(row | {POSITION.payload: i + 1, LENGTH.payload: len(self._places)})
+    def _evaluate(
+        self, program: Program, stream: Mapping[str, Cells], positions: Iterable[int] | None
+    ) -> list[Any]:
+        """By position and token, the program's results. None stands for every position."""
+        columns = [stream[name] for name in program.inputs]
+        rows: list[Any] = [None] * len(self._places)
+        for i in range(len(rows)) if positions is None else positions:
+            self._work.check_time()
+            cells = [column[i] for column in columns]
+            cases = zip(*cells, strict=True) if cells else [()] * len(self._places[i].tokens)
+            rows[i] = [self._call(program, i, case, xs) for case, xs in enumerate(cases)]
         return rows
 
-    def _assign(self, stage: Stage, need: Need) -> None:
-        parts = []
-        for needed in (need.everywhere, need.everywhere | need.read):
-            names = [name for name, term in stage.items() if wanted([name], [term], needed)]
-            parts.append((names, self._memory.program(stage[name] for name in names)))
-        for i, rows in enumerate(self._rows):
-            names, program = parts[i in self._read]
-            if names:
-                self._work.check_time()
-                for case, row in enumerate(rows):
-                    row.update(zip(names, self._evaluate(program, i, case, row), strict=True))
+    def _embedded(self, names: Collection[str]) -> dict[str, Cells]:
+        embedding, size = self._model.embedding, len(self._places)
+        stream: dict[str, Cells] = {name: [] for name in names}
+        for i, place in enumerate(self._places):
+            added = {} if embedding.position_table is None else embedding.position_table[i]
+            program, cases = self._memory.program(added.values()), range(len(place.tokens))
+            # Every case is run, since each records its own guards; their values are the same.
+            row, *_ = [self._call(program, i, k, ()) for k in cases]
+            shifts = dict(zip(added, row, strict=True))
+            shifts |= {POSITION.payload: i + 1, LENGTH.payload: size}
+            for name, column in stream.items():
+                xs = [token_entry(embedding, token, name) for token in place.tokens]
+                column.append(
+                    [algebra.total((x, shifts[name])) for x in xs] if name in shifts else xs
+                )
+        return stream
 
-    def _attend(self, heads: Sequence[Head], need: Need) -> None:
-        written: list[tuple[Row, Head, Column]] = []
-        seen: dict[Column, list[list[Column]]] = {}
-        grouped: dict[object, Entries] = {}
-        for head in heads:
-            self._require_score(head)
-            if wanted(head.writes, head.reads, need.everywhere):
-                asking: Iterable[int] = range(len(self._rows))
-            elif wanted(head.writes, head.reads, need.read):
-                asking = sorted(self._read)
-            else:
-                continue
-            offered = (*head.key, *head.values.values())
-            if offered not in seen:
-                seen[offered] = self._everywhere(self._memory.program(offered))
-            for i in asking:
-                self._work.check_time()
-                for case, row in enumerate(self._rows[i]):
-                    query = self._evaluate(head.programs[0], i, case, row)
-                    written.append((row, head, self._pool(head, i, query, seen[offered], grouped)))
-        for row, head, results in written:
-            row.update(zip(head.writes, results, strict=True))
+    def map(self, step: Map, stream: Mapping[str, Cells]) -> Sequence[Cells]:
+        results: dict[str, Cells] = {}
+        for names, program, everywhere in step.parts:
+            rows = self._evaluate(program, stream, None if everywhere else self._read)
+            results.update(zip(names, _by_name(rows, len(names)), strict=True))
+        return [results[name] for name in step.names]
 
-    def _everywhere(self, program: Program) -> list[list[Column]]:
-        return [
-            [self._evaluate(program, i, case, row) for case, row in enumerate(rows)]
-            for i, rows in enumerate(self._rows)
-        ]
+    def attend(self, step: Attend, stream: Mapping[str, Cells]) -> Sequence[Cells]:
+        head = step.head
+        self._require_score(head)
+        # Heads that offer the same keys and values share their entries.
+        program = self._memory.program((*head.key, *head.values.values()))
+        columns = [stream[name] for name in program.inputs]
+        if (key := (program, *map(id, columns))) not in self._offers:
+            self._offers[key] = self._evaluate(program, stream, None), columns
+        offered, everywhere = self._offers[key][0], step.everywhere or not step.names
+        queries = self._evaluate(head.programs[0], stream, None if everywhere else self._read)
+        rows = []
+        for i, asked in enumerate(queries):
+            self._work.check_time()
+            rows.append(asked and [self._pool(head, i, query, offered) for query in asked])
+        return _by_name(rows, len(step.names))
+
+    def scan(self, step: Scan, stream: Mapping[str, Cells]) -> Sequence[Cells]:
+        raise NotApplicableError("a recurrent head depends on the order of the tokens")
 
     def _require_score(self, head: Head) -> None:
         if head.score.partial:
@@ -201,15 +211,9 @@ class ModelRun:
             for guard in domain.guards if self._places else ():
                 self._guards.setdefault(guard, {})[0] = {*range(len(self._places[0].tokens))}
 
-    def _pool(
-        self,
-        head: Head,
-        i: int,
-        query: Column,
-        offered: list[list[Column]],
-        grouped: dict[object, Entries],
-    ) -> Column:
-        visible, width = head.mask.visible(i, len(self._rows)), len(head.key)
+    def _pool(self, head: Head, i: int, query: Column, offered: list[list[Column]]) -> Column:
+        visible, width = head.mask.visible(i, len(self._places)), len(head.key)
+        grouped = self._grouped
         if not visible or not head.values:
             return (0,) * len(head.values)
         slots: Row = {query_slot(k).payload: x for k, x in enumerate(query)}
@@ -263,13 +267,18 @@ class ModelRun:
                 tables[place.variable] = [x + (case in cases) for x, case in pairs]
         return self._summaries.tally(tables, certain) if tables else certain
 
-    def _read_out(self, i: int) -> Column:
-        program = self._model.readout.program
+    def _chosen(self, i: int, by_token: Sequence[Column]) -> Column:
         options: dict[Column, set[int]] = {}
-        for case, row in enumerate(self._rows[i]):
-            options.setdefault(self._evaluate(program, i, case, row), set()).add(case)
+        for case, own in enumerate(by_token):
+            options.setdefault(own, set()).add(case)
         (result, _), *others = options.items()
         for scores, cases in others:
             here = algebra.positive(self._count([(i, cases)]))
             result = tuple(algebra.choose(here, a, b) for a, b in zip(scores, result, strict=True))
         return result
+
+
+def _by_name(rows: Sequence[Any], count: int) -> list[Cells]:
+    """From [position][token][name] to [name][position][token]."""
+    turned = [row and tuple(zip(*row, strict=True)) for row in rows]
+    return [[row and row[k] for row in turned] for k in range(count)]
