@@ -24,9 +24,10 @@ bench: $(VENV)/.dev $(VENV)/.frameworks
 campaign: $(VENV)/.installed
 	$(BIN)/python -m campaign --cases 10000 --seed 0 --jobs 2 --write docs/soundness.md
 
-# Rewrites each paper's table of statements and verdicts.
+# Rewrites each paper's table of statements and verdicts, and the list of trusted files.
 tables: $(VENV)/.installed
 	$(BIN)/python docs/catalogue_tables.py
+	$(BIN)/python -m campaign.trusted docs/trusted.md
 
 # PyTorch, Tracr and boofun. The tests that compare with them skip when they are absent.
 frameworks: $(VENV)/.frameworks

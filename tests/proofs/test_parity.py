@@ -26,15 +26,17 @@ def last_position(model, word):
     with ctx.workprec(256):
         leads = []
 
-        class Watched(Lists):
+        class AtTheEnd(Lists):
+            """Whole runs cost n squared, and only the last position of a head is read."""
+
             def attend(self, step, stream):
                 queries, keys, values = (domain.map(p, stream, n) for p in step.head.programs)
                 scores = domain.scores(step.head, n - 1, range(n), queries, keys)
                 second, best = sorted(map(arb, scores), key=arb.mid)[-2:]
                 leads.append(float(best - second))
-                return super().attend(step, stream)
+                return [[x] * n for x in domain.pool("softmax", scores, values)]
 
-        stream = run_layers(plan_of(model), embed(model, word, domain), Watched(domain, n))
+        stream = run_layers(plan_of(model), embed(model, word, domain), AtTheEnd(domain, n))
         last = next(layer for layer in reversed(model.layers) if layer.heads)
         leads = leads[-len(last.heads) :]
     return {name: column[-1] for name, column in stream.items()}, leads

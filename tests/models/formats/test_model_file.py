@@ -31,7 +31,7 @@ def test_a_repeated_layer_is_stored_once(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda d: d.update(format="attnproof-model/2"), "this release reads"),
+        (lambda d: d.update(format="attnproof-model/3"), "this release reads"),
         (lambda d: d.pop("readout"), "readout"),
         (lambda d: d.update(extra=1), "extra"),
         (lambda d: d.update(layer_order=[-1]), "no layer"),

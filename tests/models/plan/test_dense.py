@@ -6,7 +6,6 @@ from itertools import product
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from support.weights import dense_torch
 
 from attnproof.models import load
@@ -17,7 +16,6 @@ from attnproof.models.replay import transformer as plain
 from attnproof.models.run.semantics import execute
 from attnproof.models.weights import lowering
 from attnproof.verify import claim, prove, words
-from attnproof.verify.cli.main import main
 
 
 @pytest.fixture
@@ -46,21 +44,18 @@ def test_a_bound_on_dense_scores(folder, method):
 
     def below(bound):
         exact = Fraction(bound).limit_denominator(10**9)
-        stated = claim(w=words((0, 1), length=2))(lambda w: model.scores(w)[0] < exact)
+        stated = claim(w=words((0, 1), length=2))(lambda w: model.scores(w) < exact)
         return prove(stated, method=method)
 
     assert below(best + 1e-5).proved
     assert below(best - 1e-5).refuted
 
 
-def test_an_old_hash_of_dense_weights_is_not_called_a_change(folder, tmp_path):
-    def run(*arguments):
-        return CliRunner().invoke(main, list(map(str, arguments))).output
-
-    run("check", folder, "--spec", "parity", "--size", "1..4", "--out", tmp_path / "out")
+def test_an_old_hash_of_dense_weights_is_not_called_a_change(folder, tmp_path, cli):
+    cli("check", folder, "--spec", "parity", "--size", "1..4", "--out", tmp_path / "out")
     (path,) = (tmp_path / "out").glob("*.json")
     record = json.loads(path.read_text())
     record["models"][0]["sha256"] = "0" * 64
     for release, expected in [("0.1.0", "hashed dense weights"), ("0.2.0", "has changed")]:
         path.write_text(json.dumps(record | {"attnproof": release}))
-        assert expected in " ".join(run("replay", path).split())
+        assert expected in " ".join(cli("replay", path).out.split())

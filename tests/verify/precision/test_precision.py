@@ -105,7 +105,7 @@ def test_bad_input(cli, tmp_path):
     latch = net.positive(net.preisach("on", signal=net.embed("x", {1: 1}), relays=[Relay(1, 0)]))
     save(latch, tmp_path / "latch.json")
     for arguments, cause in (
-        (("latch.json",), "relay head"),
+        (("latch.json",), "recurrent head"),
         (("p3", "--size", 600), "max_len"),
         (("p4", "--report", "study.pdf"), ".html"),
         (("p4", "--timeout", 0), "timeout"),

@@ -84,8 +84,8 @@ class ExactStream:
 
     def fork(self) -> ExactStream:
         """A stream in the same state, which goes its own way from here."""
-        other = copy(self)
-        other._tracks = [track.fork() for track in self._tracks]
+        other = ExactStream.__new__(ExactStream)
+        other._tracks, other._count = [track.fork() for track in self._tracks], self._count
         return other
 
     __copy__ = fork

@@ -22,7 +22,7 @@ from attnproof.verify.bounds.tape import Bounds, Slice, Tape
 from attnproof.verify.bounds.unroll import Unrolling
 from attnproof.verify.claims.conformance import ConformanceProblem
 from attnproof.verify.problems.formula import Formula
-from attnproof.verify.problems.margins import NO_OUTPUT
+from attnproof.verify.problems.no_output import NO_OUTPUT
 
 _NO_MARGIN = 2**200
 _MAX_CASES = 1024

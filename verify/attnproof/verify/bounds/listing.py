@@ -20,7 +20,7 @@ from attnproof.verify.bounds.unroll import ScoreBounds
 from attnproof.verify.claims.conformance import ConformanceProblem
 from attnproof.verify.engine.method import Finding
 from attnproof.verify.problems.formula import Formula
-from attnproof.verify.problems.margins import NO_OUTPUT
+from attnproof.verify.problems.no_output import NO_OUTPUT
 from attnproof.verify.runtime.work import Work
 
 _BATCH = 4096

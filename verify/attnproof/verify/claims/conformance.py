@@ -19,7 +19,7 @@ from attnproof.verify.claims.rasp import is_rasp, rasp_spec
 from attnproof.verify.claims.specs import Spec, as_spec
 from attnproof.verify.problems.about import About
 from attnproof.verify.problems.formula import Formula, Trace
-from attnproof.verify.problems.margins import NO_OUTPUT
+from attnproof.verify.problems.no_output import NO_OUTPUT
 from attnproof.verify.problems.problem import Point, Problem, Replay, Run, Size
 from attnproof.verify.problems.provenance import stored_weights, with_provenance
 from attnproof.verify.problems.spaces import words

@@ -14,7 +14,7 @@ from attnproof.models.terms.node import Term
 from attnproof.models.terms.operand import Operand
 from attnproof.models.transformer.model import Transformer
 from attnproof.verify.claims.specs import Spec
-from attnproof.verify.problems.margins import NO_OUTPUT, NoOutput
+from attnproof.verify.problems.no_output import NO_OUTPUT, NoOutput
 from attnproof.verify.tracing.user_code import user_code
 
 _SHOWN_TOKENS = 32

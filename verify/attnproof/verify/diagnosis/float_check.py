@@ -13,7 +13,7 @@ from attnproof.models.terms.letters import Token
 from attnproof.models.transformer.model import Transformer
 from attnproof.models.weights import Weights
 from attnproof.models.weights.float_pass import rounded_scores, token_ids
-from attnproof.verify.problems.margins import NO_OUTPUT
+from attnproof.verify.problems.no_output import NO_OUTPUT
 
 _WORDS = 64
 _LENGTHS = 4

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from enum import Enum
 from typing import Any
 
 from flint import arb
@@ -10,18 +9,7 @@ from flint import arb
 from attnproof.models.numbers import Rational
 from attnproof.models.replay.terms import enter, is_zero, positive
 from attnproof.models.transformer.model import Readout
-
-
-class NoOutput(Enum):
-    """What None stands for where it allows nothing. A model always outputs something."""
-
-    NO_OUTPUT = "no output"
-
-    def __repr__(self) -> str:
-        return self.value
-
-
-NO_OUTPUT = NoOutput.NO_OUTPUT
+from attnproof.verify.problems.no_output import NO_OUTPUT
 
 
 def judge_output(
