@@ -12,7 +12,6 @@ from attnproof.models.numbers import Rational, tidy
 from attnproof.models.terms.letters import Token
 from attnproof.models.terms.node import Op, ops_in
 from attnproof.models.transformer.heads import Pooling, query_slot
-from attnproof.models.transformer.model import ScanHead
 from attnproof.verify import mutants
 from campaign.case import TINY
 
@@ -194,7 +193,7 @@ def features_of(model: Transformer) -> set[str]:
         if isinstance(head, Head):
             found.add(f"{head.pooling} pooling")
         else:
-            found.add("scan head" if isinstance(head, ScanHead) else "relay head")
+            found.add("scan head" if isinstance(head) else "relay head")
         if isinstance(head, Head) and head.mask != m.FULL:
             found.add("mask")
     if Op.INV_RMS in ops_in(model.terms()):
