@@ -193,7 +193,7 @@ def features_of(model: Transformer) -> set[str]:
         if isinstance(head, Head):
             found.add(f"{head.pooling} pooling")
         else:
-            found.add("scan head" if isinstance(head) else "relay head")
+            found.add("scan head" if isinstance(head, ScanHead) else "relay head")
         if isinstance(head, Head) and head.mask != m.FULL:
             found.add("mask")
     if Op.INV_RMS in ops_in(model.terms()):
