@@ -11,7 +11,7 @@ from attnproof.models import Builder, Head, Mask, Relay, Term, Transformer, vari
 from attnproof.models.numbers import Rational, tidy
 from attnproof.models.terms.letters import Token
 from attnproof.models.terms.node import Op, ops_in
-from attnproof.models.transformer.heads import Pooling, query_slot
+from attnproof.models.transformer.heads import Pooling, ScanHead, query_slot
 from attnproof.verify import mutants
 from campaign.case import TINY
 

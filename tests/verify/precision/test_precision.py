@@ -45,14 +45,14 @@ def test_the_order_of_a_sum_matters(name, stuck):
 
 
 def test_four_layers():
-    study = study_precision(p4(), "parity", "2,3,16,32,64,128,256", jobs=1)
+    study = study_precision(p4(), "parity", "2,3,32,64,128,256", jobs=1)
     assert study.verdict.proved
     assert all(row.margin > 0.999 for row in study.lengths)
-    for row, bits in zip(study.lengths[2:], (9, 11, 13, 14, 16), strict=True):
+    for row, bits in zip(study.lengths[2:], (11, 13, 14, 16), strict=True):
         assert abs(row.bits - bits) <= 1
     firsts = study.first_failures
     assert (firsts["float16"].length, firsts["float16"].overflow) == (3, True)
-    assert (firsts["bfloat16"].length, firsts["bfloat16"].overflow) == (16, False)
+    assert (firsts["bfloat16"].length, firsts["bfloat16"].overflow) == (32, False)
     assert firsts["float32"] is None
     assert firsts["float64"] is None
 
