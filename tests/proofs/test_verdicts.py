@@ -27,3 +27,22 @@ def test_the_entry_has_its_recorded_verdict(name):
     assert (verdict.basis or verdict.kind) == RECORDED[name], verdict
     assert bool(verdict.given) == (verdict.basis == "given")
     assert verdict.refuted == claim.about.recorded_false
+    assert verdict.basis == claim.about.recorded_basis
+
+
+def test_the_list_opens_each_paper_with_its_main_theorems(cli):
+    headings = [line for line in cli("list").out.splitlines() if line.startswith("==")]
+    roles = ("main theorems", "supporting entries", "examples")
+    papers = ("circuits", "parity", "preisach")
+    assert [line.partition(" (")[0] for line in headings] == [
+        f"== {paper}: {role}" for paper in papers for role in roles
+    ]
+    assert "circuits/simulate-u7  (all sizes; given hand steps)" in cli("list", "circuits").out
+
+
+def test_examples_are_counted_apart(cli):
+    names = ("preisach/head-reads-stack", "preisach/congruency", "preisach/stack-equals-relays")
+    shown = cli("prove", *names, "--size", 1, "--jobs", 1, "--report", "report.md").out
+    assert shown.splitlines()[-1].endswith("; 1 example: 1 proved")
+    report = Path("report.md").read_text()
+    assert report.index("main theorems") < report.index("supporting") < report.index(", examples")

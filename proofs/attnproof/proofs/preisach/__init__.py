@@ -1,5 +1,26 @@
 """Preisach attention (Frydrych, arXiv 2605.23603)."""
 
-from attnproof.verify import claims_in
+from attnproof.proofs.arrangement import arranged
 
-CLAIMS = claims_in(__name__)
+CLAIMS = arranged(
+    __name__,
+    theorems=(
+        "stack-equals-relays",
+        "head-is-rate-independent",
+        "range-by-pal",
+        "range-by-attention",
+        "relay-is-attention",
+    ),
+    examples=(
+        "stack-equals-relays-bounded",
+        "head-reads-stack",
+        "streaming-equals-head",
+        "network-equals-table",
+        "transformer-is-stutter-invariant",
+        "pumping",
+        "since-to-pal",
+        "pal-to-since",
+        "pal-to-efo",
+    ),
+    given=("stack-equals-relays", "everett-sum"),
+)
