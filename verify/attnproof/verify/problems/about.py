@@ -1,6 +1,15 @@
 """How a claim is described."""
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+# In the order in which a paper's entries are shown. An example only tests our own tools.
+Role: TypeAlias = Literal["theorem", "support", "example"]
+ROLES: dict[Role, str] = {
+    "theorem": "main theorems",
+    "support": "supporting entries",
+    "example": "examples",
+}
 
 
 @dataclass(frozen=True)
@@ -19,3 +28,5 @@ class About:
     recorded_false: bool = False  # a refutation is the expected outcome
     origin: str = ""  # `file.py::name` or the catalogue name, once found through one
     given: tuple[str, ...] = ()  # steps from what is checked to the statement, argued by hand
+    role: Role | None = None  # of a catalogue entry
+    recorded_basis: str | None = None  # what the catalogue expects a proof to rest on

@@ -32,6 +32,7 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
         "statement": about.statement,
         "source": about.source,
         "recorded_false": about.recorded_false,
+        "role": about.role,
         "notes": verdict.notes,
         "sizes": [_size_json(result) for result in verdict.sizes],
     }

@@ -5,6 +5,7 @@ from functools import partial
 from textwrap import shorten
 
 from attnproof.verify.engine.verdict import Verdict
+from attnproof.verify.problems.about import ROLES, Role
 from attnproof.verify.report import wording
 from attnproof.verify.report.blocks import Block, Cell, Facts, Paragraph, Section, Table
 from attnproof.verify.report.counterexample import evidence, within_limits
@@ -93,20 +94,29 @@ def _is_listed(verdict: Verdict) -> bool:
 
 
 def _overview(verdicts: Sequence[Verdict]) -> Section:
-    """A table for each paper of the catalogue, and one for any other claims."""
-    groups: dict[str, list[tuple[int, Verdict]]] = {}
+    """Tables for each paper of the catalogue, by role, and one for any other claims."""
+    groups: dict[str, dict[Role | None, list[tuple[int, Verdict]]]] = {}
     for number, verdict in enumerate(verdicts):
         paper = verdict.claim.partition("/")[0] if _is_listed(verdict) else ""
-        groups.setdefault(paper, []).append((number, verdict))
+        role = verdict.about.role if paper else None
+        groups.setdefault(paper, {}).setdefault(role, []).append((number, verdict))
     tables = [
         Table(
-            f"{paper or 'Others'}, {wording.totals([v for _, v in own])}" * (len(groups) > 1),
+            _caption(paper, role, [v for _, v in own]) * (len(groups) > 1 or role is not None),
             ["verdict", "claim", "statement", "covers"],
             [_overview_row(number, verdict, paper) for number, verdict in own],
         )
-        for paper, own in groups.items()
+        for paper, by_role in groups.items()
+        for role in (*ROLES, None)
+        if (own := by_role.get(role))
     ]
     return Section("Overview", [Paragraph(_legend(verdicts)), *tables])
+
+
+def _caption(paper: str, role: Role | None, verdicts: Sequence[Verdict]) -> str:
+    return ", ".join(
+        filter(None, (paper or "Others", role and ROLES[role], wording.totals(verdicts)))
+    )
 
 
 def _overview_row(number: int, verdict: Verdict, paper: str) -> list[object]:

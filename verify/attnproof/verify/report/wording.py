@@ -143,10 +143,19 @@ def heading(verdict: Verdict) -> str:
 
 
 def totals(verdicts: Sequence[Verdict]) -> str:
+    """The catalogue's examples are counted apart."""
+    groups = {
+        "claim": [v for v in verdicts if v.about.role != "example"],
+        "example": [v for v in verdicts if v.about.role == "example"],
+    }
+    return "; ".join(_counted(own, noun) for noun, own in groups.items() if own)
+
+
+def _counted(verdicts: Sequence[Verdict], noun: str) -> str:
     counts = Counter(verdict.kind for verdict in verdicts)
     parts = {kind: f"{n} {kind}" for kind in KINDS for found, n in counts.items() if found == kind}
     if expected := sum(v.refuted and v.about.recorded_false for v in verdicts):
         parts["refuted"] += f" ({expected} recorded as false)"
     if by_hand := sum(v.basis == "given" for v in verdicts):
         parts["proved"] += f" ({by_hand} given hand steps)"
-    return f"{plural(len(verdicts), 'claim')}: {', '.join(parts.values())}"
+    return f"{plural(len(verdicts), noun)}: {', '.join(parts.values())}"
