@@ -145,6 +145,12 @@ class Transformer:
 
         return call_scores(self, tokens)
 
+    def generate(self, prompt: Iterable[object], steps: int) -> Any:
+        """The `steps` tokens that follow when the model reads its own last output each time."""
+        from attnproof.models.run.generation import generate
+
+        return generate(self, prompt, steps)
+
     def __repr__(self) -> str:
         return f"<Transformer {self.name!r}: {len(self.layers)} layers, width {len(self.channels)}>"
 
