@@ -1,0 +1,1 @@
+"""Verdicts as Lean theorems: stating them, finding their proofs, and having Lean check them."""
