@@ -75,6 +75,7 @@ _OPTIONS = (
     click.option("--scheduler", metavar="ADDRESS", help="Run on this dask cluster."),
     click.option("--emit-smt", type=_PATH, metavar="DIR", help="Save each solver query."),
     click.option("--cross-check", is_flag=True, help="Put each solver query to cvc5 as well."),
+    click.option("--lean", type=_PATH, metavar="DIR", help="Write a Lean project, and check it."),
     click.option(
         "--require",
         type=click.Choice(BASES),
@@ -117,7 +118,7 @@ def check_outputs(settings: Settings, reports: Sequence[Path]) -> None:
     """Before the work. The default folder is made only once there is a witness to put in it."""
     for report in reports:
         check_report_path(report)
-    for folder in (settings.emit_smt, settings.out):
+    for folder in (settings.emit_smt, settings.out, settings.lean):
         if folder is not None:
             check_writable(folder / "file")
     nearest = DEFAULT_OUT if DEFAULT_OUT.exists() else Path()

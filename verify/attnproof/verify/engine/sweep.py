@@ -41,6 +41,11 @@ def prove(
         raise InputError("--cross-check needs cvc5; install the extra attnproof[cvc5]")
     if settings.emit_smt is not None:  # the claim's file may change the working folder
         settings = replace(settings, emit_smt=settings.emit_smt.absolute())
+    lean = settings.lean and settings.lean.absolute()
+    if lean is not None:
+        from attnproof.verify.lean.project import check_folder
+
+        check_folder(lean)
     sizes = claim.instances(size)
     journal = None if settings.out is None else Journal(settings.out, claim.name)
     for module in _SHARED_MODULES:
@@ -86,4 +91,9 @@ def prove(
     verdict = conclude(claim.about, sizes, results, clock.now() - started, [*notes, *caveats])
     if journal is not None and verdict.kind != "unknown":
         journal.discard()
+    if lean is not None:
+        from attnproof.verify.lean.certifying import through_lean
+
+        deadline = started + settings.timeout
+        verdict = through_lean(claim, verdict, lean, deadline=deadline, memory_mb=settings.memory)
     return verdict.demanding(settings.require)

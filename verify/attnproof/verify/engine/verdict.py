@@ -29,6 +29,7 @@ class Witness:
     replay: Replay
     file: Path | None = None
     shortest: bool = False  # every smaller size that was asked for is proved
+    certified: bool = False  # Lean accepted, in this run, that the claim fails on it
 
     def __post_init__(self) -> None:
         if self.replay.status != "fails":

@@ -47,6 +47,7 @@ def witness_json(witness: Witness) -> dict[str, Any]:
         "file": None if witness.file is None else str(witness.file),
         "size": witness.size,
         "shortest": witness.shortest,
+        "certified": witness.certified,
         "divergence": None if divergence is None else vars(divergence),
         "notes": witness.replay.notes,
     }

@@ -135,6 +135,8 @@ def outcome(verdict: Verdict) -> str:
     """The kind of verdict, and for a proof what it rests on."""
     if verdict.basis == "given":
         return f"proved, given {plural(len(verdict.given), 'hand step')}"
+    if verdict.witness is not None and verdict.witness.certified:
+        return "refuted, checked by Lean"
     return "proved, checked by Lean" if verdict.basis == "certified" else verdict.kind
 
 

@@ -22,6 +22,7 @@ class Settings:
     out: Path | None = None
     seed: int = 0
     require: str | None = None  # a proof on a weaker basis than this is unknown
+    lean: Path | None = None  # write the verdict here as a theorem, and have Lean check it
 
     def __post_init__(self) -> None:
         for name in ("timeout", "memory", "jobs"):
@@ -29,6 +30,6 @@ class Settings:
                 raise InputError(f"{name} must be above 0")
         if self.require not in (None, *BASES):
             raise InputError(f"require is one of {list(BASES)}, not {self.require!r}")
-        for name in ("emit_smt", "out"):
+        for name in ("emit_smt", "out", "lean"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, Path(getattr(self, name)))
