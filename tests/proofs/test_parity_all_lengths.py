@@ -22,7 +22,8 @@ from attnproof.models import (
     where,
 )
 from attnproof.models.replay.terms import evaluator
-from attnproof.proofs.parity.all_lengths import _power_sum, all_lengths, long_inputs
+from attnproof.proofs.parity.all_lengths import all_lengths, long_inputs
+from attnproof.proofs.parity.power_sums import above, below, power_sum_lemmas
 from attnproof.verify import About, Argument, claim, prove, reals
 from attnproof.verify.softmax import POLYNOMIAL_ENCODINGS
 
@@ -38,11 +39,22 @@ def tail(model):
     return prove(Argument(About("long inputs"), long_inputs(model)), jobs=1)
 
 
-def test_proved_for_every_length(cli):
-    result = cli("prove", "parity/four-layer-all-lengths", "--jobs", 1, "--json").result
-    assert result["verdict"] == "proved"
-    assert result["scope"]["all_sizes"] is True
-    assert any("Euler-Maclaurin" in text for text in result["trusted"])
+@pytest.mark.parametrize(
+    "bounds",
+    [
+        {"low": above},
+        {"high": below},
+        {"high": lambda a, t: above(a, t) - t**3 / 10**9},
+        {"low": lambda a, t: below(a, t) * (1 + t**2 / 10**9)},
+    ],
+)
+def test_a_false_bound_on_power_sums_is_not_proved(bounds):
+    lemmas = [x for x in power_sum_lemmas(**bounds) if "enough" in x.name]
+    assert not all(prove(x, method="derivative", jobs=1).proved for x in lemmas)
+
+
+def test_a_causal_model_with_other_constants_is_refuted():
+    assert prove(all_lengths(p4(classes=4, causal=True), About("every length")), jobs=1).refuted
 
 
 @pytest.mark.parametrize(
@@ -90,10 +102,10 @@ def test_other_shapes_are_not_proved(model):
 
 
 @pytest.mark.parametrize("a", [fmpq(8), fmpq(800, 89), fmpq(10), fmpq(55, 3), fmpq(20)])
-def test_the_trusted_lemma_on_examples(a):
-    ends = evaluator([_power_sum(variable("a"), variable("n"), t) for t in (1, 0)])
+def test_the_bounds_on_power_sums_on_examples(a):
+    ends = evaluator([bound(variable("a"), 1 / variable("n")) for bound in (below, above)])
     with ctx.workprec(200):
-        for n in (33, 100, 500):
+        for n in (1, 2, 33, 100, 500):
             low, high = ends({"a": a, "n": fmpq(n)})
             assert low < sum((arb(k) / n) ** a for k in range(1, n + 1)) / n < high
 

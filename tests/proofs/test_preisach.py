@@ -7,7 +7,7 @@ import pytest
 from attnproof.models import InputError
 from attnproof.models.preisach import pal, stack_of, total_variation, turning_word
 from attnproof.models.preisach.logic import evaluate
-from attnproof.proofs.preisach import CLAIMS, logic, machines, memory
+from attnproof.proofs.preisach import CLAIMS, logic, machines, maximum, memory
 from attnproof.proofs.preisach.networks import LEVELS, seeded_network
 from attnproof.verify import prove
 
@@ -62,8 +62,15 @@ def test_a_size_cannot_take_away_what_a_statement_names():
         decided("return-point-memory", {"spins.length": 3, "couplings.length": 1})
     for name in ("ising-is-a-preisach-head", "return-point-memory-any-sign"):
         assert decided(name, 1).refuted
-    for name in ("busy-beavers", "one-vector-head-suffices"):
-        assert BY_NAME[name].problem(BY_NAME[name].instances(0)[0]).count == 4
+    beavers = BY_NAME["busy-beavers"]
+    assert beavers.problem(beavers.instances(0)[0]).count == 4
+
+
+def test_the_circuit_for_the_maximum_keeps_its_depth(monkeypatch):
+    for count, bits in product((1, 2, 7), (2, 3, 9)):
+        assert max(map(maximum.depth, maximum.max_circuit(count, bits))) == 4
+    monkeypatch.setattr(maximum, "junction", lambda kind, xs: maximum.Junction(kind, tuple(xs)))
+    assert decided("max-in-constant-depth", 2).refuted
 
 
 def test_the_seeded_families_are_not_trivial():

@@ -105,7 +105,7 @@ def test_the_size_formula():
     ("operation", "wrong"),
     [
         ("_reciprocal_of_count", lambda self, conditions: self.constant(1)),
-        ("_first", lambda self, conditions: conditions),
+        ("_first", lambda self, conditions, backward: conditions),
         ("positive", Gates._not_negative),
     ],
 )

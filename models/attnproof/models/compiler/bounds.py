@@ -10,10 +10,10 @@ from attnproof.models.transformer.heads import FULL, Head
 from attnproof.models.transformer.model import Embedding, Layer, Transformer
 
 # Levels from the scores, and from the values, to the pooled result.
-_FROM_SCORES = {"average": 15, "leftmost": 16, "rightmost": 16, "product": 19}
-_FROM_VALUES = {"average": 3, "leftmost": 2, "rightmost": 2, "product": 5}
+FROM_SCORES = {"average": 15, "leftmost": 16, "rightmost": 16, "product": 19}
+FROM_VALUES = {"average": 3, "leftmost": 2, "rightmost": 2, "product": 5}
 _LETTER_DEPTH = 7
-_DECISION_DEPTH = {"value": 0, "accept": 0, "positive": 5, "argmax": _FROM_SCORES["leftmost"]}
+_DECISION_DEPTH = {"value": 0, "accept": 0, "positive": 5, "argmax": FROM_SCORES["leftmost"]}
 
 
 class _Unfolded(Gates):
@@ -51,7 +51,7 @@ def depth_bound(model: Transformer) -> int:
         if is_uniform(head) and not head.score.partial:
             return value + 2
         score = max(query, key) + _depth([head.score_program])
-        return max(score + _FROM_SCORES[head.pooling], value + _FROM_VALUES[head.pooling])
+        return max(score + FROM_SCORES[head.pooling], value + FROM_VALUES[head.pooling])
 
     embedding, readout = model.embedding, model.readout
     depth = _LETTER_DEPTH

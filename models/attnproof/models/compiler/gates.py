@@ -4,7 +4,7 @@ Nothing is simplified, so the depth of a result depends on the model and not on 
 """
 
 from collections.abc import Callable, Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from attnproof.models.circuits.circuit import MAX_WIRES, Gate, Kind, apply_gate
 from attnproof.models.domains.base import Domain
@@ -62,6 +62,29 @@ class Gates(Domain[int]):
     def _scaled(self, x: int, by: Rational) -> int:
         return self._gate("mul", x, self.constant(by))
 
+    # All that depends on how many keys there are. `PoolingSchema` overrides it, for any number.
+
+    def _gather(self, kind: Kind, each: Sequence[int], *others: int) -> int:
+        """One gate over an operand for each key."""
+        return self._gate(kind, *each, *others)
+
+    def _size(self, each: Sequence[int]) -> Any:
+        return len(each)
+
+    def _ranks(self, each: Sequence[int]) -> Sequence[Any]:
+        return range(1, len(each) + 1)
+
+    def _inverse(self, whole: Any) -> Any:
+        return ratio(1, whole)
+
+    def _constant_total(self, each: Sequence[Any]) -> int:
+        return self.constant(sum(each))
+
+    def _totals_before(self, each: Sequence[int], start: int, *, backward: bool) -> list[int]:
+        """For each key, `start` plus the operands of the keys before it in this direction."""
+        parts = (each[j + 1 :] if backward else each[:j] for j in range(len(each)))
+        return [self._gate("add", start, *part) for part in parts]
+
     def truth(self, value: bool) -> int:
         return self.constant(int(value))
 
@@ -103,7 +126,7 @@ class Gates(Domain[int]):
         return self.linear(1, (-1,), (condition,))
 
     def conjoin(self, conditions: Sequence[int]) -> int:
-        missing = self._gate("add", *conditions, self.constant(-len(conditions)))
+        missing = self._gather("add", conditions, self.constant(-self._size(conditions)))
         return self._shifted(self.sign(missing), 1)
 
     def choose(self, condition: int, then: int, otherwise: int) -> int:
@@ -164,16 +187,21 @@ class Gates(Domain[int]):
         """Pooling over equal scores."""
         if pooling in ("leftmost", "rightmost"):
             return ys[0 if pooling == "leftmost" else -1]
+        share = self._inverse(self._size(ys))
         if pooling == "product":
-            return self._gate("mul", *(self._scaled(y, ratio(1, len(ys))) for y in ys))
-        return self._scaled(self._gate("add", *ys), ratio(1, len(ys)))
+            return self._gather("mul", [self._scaled(y, share) for y in ys])
+        return self._scaled(self._gather("add", ys), share)
 
     def pool(self, pooling: Pooling, scores: Sequence[int], columns: Columns) -> list[int]:
         return self.pool_among(pooling, self.maximal(scores), columns)
 
     def maximal(self, scores: Sequence[int]) -> list[int]:
         """For each score, the condition that none is greater."""
-        negated = [self._scaled(score, -1) for score in scores]
+        return self.unbeaten(scores, scores)
+
+    def unbeaten(self, scores: Sequence[int], rivals: Sequence[int]) -> list[int]:
+        """For each score, the condition that no rival is greater."""
+        negated = [self._scaled(rival, -1) for rival in rivals]
         return [
             self.conjoin([self._not_negative(self._gate("add", score, rival)) for rival in negated])
             for score in scores
@@ -182,8 +210,7 @@ class Gates(Domain[int]):
     def pool_among(self, pooling: Pooling, best: Sequence[int], columns: Columns) -> list[int]:
         """Pooling over the entries whose condition holds. At least one does."""
         if pooling in ("leftmost", "rightmost"):
-            step = 1 if pooling == "leftmost" else -1
-            first = self._first(best[::step])[::step]
+            first = self._first(best, backward=pooling == "rightmost")
             return [self._dot(first, column) for column in columns]
         share = self._reciprocal_of_count(best)
         if pooling == "average":
@@ -193,18 +220,18 @@ class Gates(Domain[int]):
             excess = self._shifted(self._gate("mul", share, y), -1)
             return self._shifted(self._gate("mul", chosen, excess), 1)
 
-        return [self._gate("mul", *map(factor, best, column)) for column in columns]
+        return [self._gather("mul", [*map(factor, best, column)]) for column in columns]
 
     def _dot(self, weights: Sequence[int], ys: Sequence[int]) -> int:
-        return self._gate(
-            "add", *(self._gate("mul", *pair) for pair in zip(weights, ys, strict=True))
+        return self._gather(
+            "add", [self._gate("mul", *pair) for pair in zip(weights, ys, strict=True)]
         )
 
-    def _first(self, conditions: Sequence[int]) -> list[int]:
+    def _first(self, conditions: Sequence[int], *, backward: bool) -> list[int]:
         """Each condition, unless an earlier one holds."""
         # 0 times the first keeps an empty sum as deep as the others.
         nothing = self._scaled(conditions[0], 0)
-        earlier = [self._gate("add", nothing, *conditions[:j]) for j in range(len(conditions))]
+        earlier = self._totals_before(conditions, nothing, backward=backward)
         return [
             self._gate("mul", condition, self.negate(self.sign(count)))
             for condition, count in zip(conditions, earlier, strict=True)
@@ -212,13 +239,13 @@ class Gates(Domain[int]):
 
     def _reciprocal_of_count(self, conditions: Sequence[int]) -> int:
         """1/k without dividing: the sum of 1/c over every c, less the terms with c other than k."""
-        count, candidates = self._gate("add", *conditions), range(1, len(conditions) + 1)
+        count, candidates = self._gather("add", conditions), self._ranks(conditions)
         signs = [self.sign(self._shifted(count, -c)) for c in candidates]
         others = [
-            self._scaled(self._gate("mul", signed, signed), ratio(-1, c))
+            self._scaled(self._gate("mul", signed, signed), -self._inverse(c))
             for c, signed in zip(candidates, signs, strict=True)
         ]
-        return self._gate("add", self.constant(sum(ratio(1, c) for c in candidates)), *others)
+        return self._gather("add", others, self._constant_total([*map(self._inverse, candidates)]))
 
 
 def no_gate(what: str) -> InputError:

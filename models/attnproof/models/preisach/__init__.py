@@ -50,6 +50,7 @@ from attnproof.models.preisach.machines import (
 )
 from attnproof.models.preisach.measures import grid, latches, triangle
 from attnproof.models.preisach.ramps import interpolate
+from attnproof.models.preisach.relays import relay_is_on
 from attnproof.models.preisach.rules import RULES, Rules
 from attnproof.models.preisach.signals import read_signal
 from attnproof.models.preisach.stack import (
@@ -106,6 +107,7 @@ __all__ = [
     "range_by_pal",
     "read_signal",
     "relay_by_attention",
+    "relay_is_on",
     "relay_states",
     "same_turning_word",
     "saw_a_one",

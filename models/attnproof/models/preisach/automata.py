@@ -119,6 +119,17 @@ class TwoStackAutomaton:
                 raise outside_alphabet(letter, self.alphabet)
         return chain(letters, repeat(END))
 
+    def step(self, state: Hashable, letter: Token | None, stacks: Sequence[list[int]]) -> Hashable:
+        """Changes the stacks in place, and gives the next state."""
+        tops = [stack[-1] if stack else EMPTY for stack in stacks]
+        following, *operations = self.table[state, letter, *tops]
+        for stack, operation in zip(stacks, operations, strict=True):
+            if operation == POP:
+                del stack[-1:]
+            elif operation != KEEP:
+                stack.append(operation)
+        return following
+
     def run(self, word: Iterable[Token] = (), max_steps: int = 100_000) -> MachineRun:
         """The machine itself, with lists for stacks."""
         state, deepest, visits = self.start, 0, Counter[Hashable]()
@@ -127,14 +138,8 @@ class TwoStackAutomaton:
             if self.halts_in(state):
                 break
             visits[state] += 1
-            tops = [stack[-1] if stack else EMPTY for stack in stacks]
-            state, *operations = self.table[state, letter, *tops]
-            for stack, operation in zip(stacks, operations, strict=True):
-                if operation == POP:
-                    del stack[-1:]
-                elif operation != KEEP:
-                    stack.append(operation)
-                deepest = max(deepest, len(stack))
+            state = self.step(state, letter, stacks)
+            deepest = max(deepest, *map(len, stacks))
         return self.ended(state, deepest, stacks, visits)
 
     def ended(

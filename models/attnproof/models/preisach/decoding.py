@@ -66,12 +66,24 @@ class _Certified(Stepper[Any]):
             return output_of(self.model.readout, self.scores())
 
 
-class Decoder(_Certified):
+class FoldedStepper(_Certified):
+    """The model's own heads, with a quick way through wide layers of ReLUs."""
+
+    def __init__(self, model: Transformer) -> None:
+        self._evaluators: dict[Map | Scan, Callable[[Mapping[str, Any]], list[Any]]] = {}
+        super().__init__(model)
+
+    def map(self, step: Map | Scan, stream: Mapping[str, Any]) -> list[Any]:
+        if step not in self._evaluators:
+            self._evaluators[step] = folded_evaluator(step.reads)
+        return self._evaluators[step](stream)
+
+
+class Decoder(FoldedStepper):
     """Runs a model whose heads are all relays. Only their stacks are kept between tokens."""
 
     def __init__(self, model: Transformer) -> None:
         require_streamable(model)
-        self._evaluators: dict[Map | Scan, Callable[[Mapping[str, Any]], list[Any]]] = {}
         # The signals and the output of each head at the last token, layer by layer.
         self.activity: list[tuple[list[Any], Any]] = []
         super().__init__(model)
@@ -89,11 +101,6 @@ class Decoder(_Certified):
     def start(self, step: Attend | Scan) -> ExactStream:
         assert isinstance(step.head, RelayHead)
         return ExactStream(step.head)
-
-    def map(self, step: Map | Scan, stream: Mapping[str, Any]) -> list[Any]:
-        if step not in self._evaluators:
-            self._evaluators[step] = folded_evaluator(step.reads)
-        return self._evaluators[step](stream)
 
     def scan(self, step: Scan, stream: Mapping[str, Any]) -> list[Any]:
         samples = self.map(step, stream)

@@ -17,8 +17,9 @@ from typing import Any, NamedTuple, TypeAlias
 from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational, ratio
 from attnproof.models.preisach.automata import EMPTY, KEEP, POP, MachineRun, TwoStackAutomaton
-from attnproof.models.preisach.decoding import Decoder
+from attnproof.models.preisach.decoding import Decoder, FoldedStepper
 from attnproof.models.preisach.ramps import interpolate
+from attnproof.models.replay.terms import leave
 from attnproof.models.terms.letters import Token
 from attnproof.models.terms.node import Op, variable, walk
 from attnproof.models.transformer.heads import Relay, RelayHead
@@ -96,12 +97,25 @@ class PalMachine:
     def _fresh(self) -> Decoder:
         return Decoder(self.model)
 
+    @cached_property
+    def _fresh_relays(self) -> FoldedStepper:
+        return FoldedStepper(self.model)
+
+    def decoder(self, *, streaming: bool = True) -> FoldedStepper:
+        """Before any token. Without `streaming` it follows each relay, and keeps no stack."""
+        return (self._fresh if streaming else self._fresh_relays).fork()
+
     def tokens(self, word: Iterable[Token] = ()) -> Iterator[tuple[Rational, ...]]:
         """The tokens of the autoregressive loop, the last with a halting control."""
-        return self._loop(word, self._fresh.fork(), check_depth=True)
+        return self._loop(word, self.decoder(), check_depth=True)
 
     def run(
-        self, word: Iterable[Token] = (), max_steps: int = 100_000, *, check_depth: bool = True
+        self,
+        word: Iterable[Token] = (),
+        max_steps: int = 100_000,
+        *,
+        check_depth: bool = True,
+        streaming: bool = True,
     ) -> MachineRun:
         """Feed the model its own output until it halts, in exact arithmetic.
 
@@ -109,7 +123,7 @@ class PalMachine:
         """
         if max_steps < 0:
             raise InputError("the number of steps cannot be negative")
-        decoder, visits, lowest = self._fresh.fork(), Counter[Hashable](), REST
+        decoder, visits, lowest = self.decoder(streaming=streaming), Counter[Hashable](), REST
         for token in islice(self._loop(word, decoder, check_depth), 0, 2 * max_steps + 1, 2):
             state, lowest = self.controls[int(token[0])].state, min(lowest, *token[2:])
             visits[state] += 1
@@ -118,7 +132,7 @@ class PalMachine:
         return self.automaton.ended(state, _depth_at(lowest), stacks, visits)
 
     def _loop(
-        self, word: Iterable[Token], decoder: Decoder, check_depth: bool
+        self, word: Iterable[Token], decoder: FoldedStepper, check_depth: bool
     ) -> Iterator[tuple[Rational, ...]]:
         automaton, (control, u1, u2) = self.automaton, (0, REST, REST)
         for step, letter in enumerate(automaton.reading(word)):
@@ -142,16 +156,20 @@ class PalMachine:
     def _halting(self) -> set[int]:
         return {g for g in self._between_steps if self.automaton.halts_in(self.controls[g].state)}
 
-    def _contents(self, decoder: Decoder, resting: Sequence[Rational], k: int) -> list[int]:
+    def _contents(self, decoder: FoldedStepper, resting: Sequence[Rational], k: int) -> list[int]:
         """Read a stack out of the relays, by popping a copy of them."""
-        (streams,), signals, symbols = decoder.streams, list(resting), []
-        vector = len(streams) == 1
-        head = streams[0 if vector else k].fork()
+        decoder, signals, symbols = decoder.fork(), list(resting), []
         while signals[k] < REST:
-            y: Any = head.push(signals if vector else signals[k])
-            symbols.append(divmod(y, self.automaton.symbols + 1)[k] if vector else y)
+            decoder.take((0, 0, *signals))
+            tops = [leave(decoder.row[head.writes[0]]) for head in self.model.heads()]
+            symbols.append((tops if tops[1:] else divmod(tops[0], self.automaton.symbols + 1))[k])
             signals[k] *= 2
         return symbols[::-1]
+
+
+def resting_signal(depth: int) -> Rational:
+    """That of a stack of this depth, between steps."""
+    return ratio(REST, 2**depth)
 
 
 def _depth_at(signal: Rational) -> int:
@@ -192,7 +210,7 @@ def compile_machine(
     for k in (1, 2):
         ends = [(z + side, side * row[k]) for z, row in rows for side in (-1, 1)]
         network[f"u{k}"] = interpolate(variable(f"v{k}"), ends)
-    floor = ratio(1, 2 ** (depth + 1))
+    floor = resting_signal(depth)
     first, second = (interpolate(u, [(-floor, 0), (0, 2), (floor, 0)]) for u in signals)
     network["overflow"] = first + second
     model = Transformer(

@@ -1,15 +1,15 @@
 """Piecewise-linear functions as one hidden layer of ReLUs, and a quick exact way to run them."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
 from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational, ratio
-from attnproof.models.replay.terms import ZERO, enter, evaluator
+from attnproof.models.replay.terms import ZERO, enter, evaluator, leave
 from attnproof.models.terms import algebra
-from attnproof.models.terms.node import Op, Term, lift
+from attnproof.models.terms.node import Op, Term, Value, lift
 
 _FEWEST_FOLDED = 8
 
@@ -27,11 +27,12 @@ def interpolate(x: Term, points: Iterable[tuple[Rational, Rational]]) -> Term:
     return lift(algebra.linear(ordered[0][1], [change for _, change in bends], units))
 
 
-class _Ramps:
+class Ramps:
     """The sum of weight * relu(x - knot). The units that are active are a prefix of them."""
 
     def __init__(self, units: Sequence[tuple[Rational, Rational]]) -> None:
-        ordered = [(enter(knot), enter(weight)) for knot, weight in sorted(units)]
+        self._units = sorted(units)
+        ordered = [(enter(knot), enter(weight)) for knot, weight in self._units]
         self.knots = [knot for knot, _ in ordered]
         self.slopes = [ZERO, *accumulate(weight for _, weight in ordered)]
         self.offsets = [ZERO, *accumulate(knot * weight for knot, weight in ordered)]
@@ -40,13 +41,25 @@ class _Ramps:
         active = bisect_left(self.knots, x)
         return self.slopes[active] * x - self.offsets[active]
 
+    def within(self, x: Value, bounds: tuple[Rational, Rational] | None) -> Value:
+        """The sum as a term that is right while x keeps these bounds. Few units bend there."""
+        on, off = 0, len(self.knots)
+        if bounds is not None:
+            on = bisect_right(self.knots, enter(bounds[0]))
+            off = bisect_left(self.knots, enter(bounds[1]))
+        bending = self._units[on:off]
+        return algebra.linear(
+            -leave(self.offsets[on]),
+            [leave(self.slopes[on]), *(weight for _, weight in bending)],
+            [x, *(algebra.relu(algebra.subtract(x, knot)) for knot, _ in bending)],
+        )
 
-def folded_evaluator(roots: Iterable[Term]) -> Callable[[Mapping[str, Any]], list[Any]]:
-    """The plain evaluator, except that many ReLUs of one variable cost one binary search."""
-    wanted = list(roots)
+
+def split_ramps(roots: Sequence[Term]) -> tuple[list[Term], list[tuple[int, str, Ramps]]]:
+    """Each root is its rest, plus the ramps listed for its place, each of the variable named."""
     rests: list[Term] = []
-    folded: list[tuple[int, str, _Ramps]] = []
-    for place, root in enumerate(wanted):
+    folded: list[tuple[int, str, Ramps]] = []
+    for place, root in enumerate(roots):
         constant, weights, atoms = algebra.parts(root.value())
         groups: dict[str, dict[Term, tuple[Rational, Rational]]] = {}
         for weight, atom in zip(weights, atoms, strict=True):
@@ -54,12 +67,19 @@ def folded_evaluator(roots: Iterable[Term]) -> Callable[[Mapping[str, Any]], lis
             if slopes == (1,) and inner[0].op is Op.VAR:
                 groups.setdefault(inner[0].payload, {})[atom] = -shift, weight
         groups = {name: units for name, units in groups.items() if len(units) >= _FEWEST_FOLDED}
-        folded += [(place, name, _Ramps([*units.values()])) for name, units in groups.items()]
+        folded += [(place, name, Ramps([*units.values()])) for name, units in groups.items()]
         kept = [
             0 if any(atom in units for units in groups.values()) else weight
             for weight, atom in zip(weights, atoms, strict=True)
         ]
         rests.append(lift(algebra.linear(constant, kept, atoms)) if groups else root)
+    return rests, folded
+
+
+def folded_evaluator(roots: Iterable[Term]) -> Callable[[Mapping[str, Any]], list[Any]]:
+    """The plain evaluator, except that many ReLUs of one variable cost one binary search."""
+    wanted = list(roots)
+    rests, folded = split_ramps(wanted)
     rest, unit_by_unit = evaluator(rests), evaluator(wanted)
 
     def evaluate(variables: Mapping[str, Any]) -> list[Any]:

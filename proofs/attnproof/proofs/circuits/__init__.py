@@ -2,7 +2,7 @@
 
 from attnproof.proofs.arrangement import arranged
 
-_THEOREMS = ("simulate-u7", "simulate-s9", "simulate-d9", "simulate-h8")
+_THEOREMS = ("simulate-u7", "simulate-s9", "simulate-d9", "simulate-h8", "upper-bound-all-lengths")
 
 CLAIMS = arranged(
     __name__,

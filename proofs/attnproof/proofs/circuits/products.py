@@ -25,10 +25,16 @@ from attnproof.verify import About, Claim, Note, claim, reals, requires, simulat
 _BOUND = "a consequence of the upper bound"
 _ACTIVATIONS = "why activations are circuits"
 _FOLDS = 2
+_PRODUCT_TOKEN = 2  # after those of the two inputs
 
 s9 = construction("s9")
 assert isinstance(s9, Simulator)
 ROUND = s9.round
+
+
+def _product_of(count: int) -> Circuit:
+    inputs = [Gate("input", name=f"x{k}") for k in range(count)]
+    return Circuit((*inputs, Gate("mul", tuple(range(count)))), (("y", count),))
 
 
 def degree_at_most(model: Transformer, degree: int) -> Claim:
@@ -36,13 +42,13 @@ def degree_at_most(model: Transformer, degree: int) -> Claim:
 
     @claim(line=reals(length=range(1, 13), width=2))
     def difference_vanishes(line: Any) -> Term:
-        inputs = [Gate("input", name=f"x{k}") for k in range(len(line))]
-        wide = Circuit((*inputs, Gate("mul", tuple(range(len(line))))), (("y", len(line)),))
-        order = degree + 1
+        wide, order = _product_of(len(line)), degree + 1
         runs = [model(encode(wide, [x + j * h for x, h in line])) for j in range(order + 1)]
         weights = [(-1) ** j * comb(order, j) for j in range(order + 1)]
-        return all_of(
-            total(weight * y for weight, y in zip(weights, outputs, strict=True)) == 0
+        x, y = line[0]
+        multiplies: Term = model(encode(_product_of(2), [x, y]))[_PRODUCT_TOKEN] == x * y
+        return multiplies & all_of(
+            total(weight * v for weight, v in zip(weights, outputs, strict=True)) == 0
             for outputs in zip(*runs, strict=True)
         )
 
@@ -100,7 +106,7 @@ CLAIMS = [
         "degree-bound",
         _BOUND,
         "Given one product gate with n operands, every output of a round of s9 is a polynomial "
-        "of degree at most 2 in them, so for n above 2 none is their product.",
+        "of degree at most 2 in them. So it multiplies two operands, and no more.",
         inputs="all operands, along every line; the length is n",
     ),
     entry(

@@ -2,7 +2,12 @@
 
 from attnproof.proofs.arrangement import arranged
 
-_THEOREMS = ("four-layer-all-lengths", "one-layer-heads", "one-head-sensitivity")
+_THEOREMS = (
+    "four-layer-all-lengths",
+    "four-layer-causal-all-lengths",
+    "one-layer-heads",
+    "one-head-sensitivity",
+)
 
 CLAIMS = arranged(
     __name__,

@@ -5,7 +5,7 @@ be the number of ones in one of the M residue classes of positions.
 
 1. Layer 2 gives those ones the weight W(n) and all else 1, so its result is rational in S and n.
 2. Layer 3 weighs position i by i^g, where g follows from that result, and pools i^10.
-   The Euler-Maclaurin formula bounds its result between two rational functions.
+   `power_sums` bounds its result between two rational functions.
 3. Layer 4's score is a downward parabola in 1/i. Its top lies so near to 1/S, or so near to 1 or
    beyond if S is 0, that the result is close to (-1)^S, or to -1.
 4. The read-out makes the parity of the whole input out of these.
@@ -22,23 +22,19 @@ from attnproof.models import (
     Term,
     Transformer,
     all_of,
+    exp,
     implies,
     total,
     variable,
     where,
 )
+from attnproof.proofs.parity.power_sums import LEAST_EXPONENT, above, below, power_sum_lemmas
 from attnproof.verify import About, Argument, Claim, Conformance, Obligation, claim, reals
 from attnproof.verify.softmax import HeadTerms, logarithm_of, plugged, reads, unfold
 
 SHORT = 32  # up to this length, the counting method decides
 POWER = 10
-LOWEST, HIGHEST = 8, 10  # of the exponent g, where S is at least 1
-
-GIVEN = (
-    "the Euler-Maclaurin lemma: for 8 <= a <= 20 the sum of i^a over i <= n is n^(a+1)/(a+1) "
-    "times 1 + (a+1)/(2n) + a(a+1)/(12n^2) - t(a+1)a(a-1)(a-2)/(384n^4), for some t in [0, 1]",
-    "the definition of softmax and exp(-x) <= 1/x, by which the obligations give the statement",
-)
+LOWEST, HIGHEST = LEAST_EXPONENT, 10  # of the exponent g, where S is at least 1
 
 i, n = variable("i"), variable("n")
 
@@ -55,7 +51,7 @@ def _expect(condition: bool, what: str) -> None:
 def all_lengths(model: Transformer, about: About) -> Argument:
     short = Conformance(model, "parity", length=range(1, SHORT + 1))
     first = short.described(name=f"lengths 1 to {SHORT}")
-    return Argument(about, lambda: [first, *long_inputs(model)], bounded=short)
+    return Argument(about, lambda: [first, *_analysis(), *long_inputs(model)], bounded=short)
 
 
 def long_inputs(model: Transformer) -> list[Obligation | Claim]:
@@ -64,6 +60,13 @@ def long_inputs(model: Transformer) -> list[Obligation | Claim]:
         return [*_lemmas(), *_obligations(model)]
     except (_OtherShapeError, InputError) as error:
         return [Obligation(f"the model has the four-layer shape ({error})", False)]
+
+
+def _analysis() -> Iterator[Obligation | Claim]:
+    """What is needed of exp and of powers, whatever the model."""
+    yield from power_sum_lemmas()
+    falls = claim(lead=reals(0))(lambda lead: exp(lead) >= lead)
+    yield falls.described(name="a position that trails by a lead weighs at most 1/lead")
 
 
 def _lemmas() -> Iterator[Obligation]:
@@ -167,12 +170,6 @@ def _wiring(seen: Sequence[Sequence[HeadTerms]], chain: _Chain, r: int, classes:
     return Obligation(name, all_of(facts), given=[i >= 1], integers=[i])
 
 
-def _power_sum(a: Term, size: Term, t: int) -> Term:
-    """The lemma's sum of i^a, divided by size^(a+1)."""
-    series = 1 + (a + 1) / (2 * size) + a * (a + 1) / (12 * size**2)
-    return (series - t * (a + 1) * a * (a - 1) * (a - 2) / (384 * size**4)) / (a + 1)
-
-
 def _for_all(name: str, statement: Callable[[Term, Term], Term]) -> Claim:
     return claim(a=reals(0), b=reals(0))(statement).described(name=name)
 
@@ -191,9 +188,8 @@ def _peaks(chain: _Chain, classes: int, error: Fraction) -> Iterator[Claim]:
         g = plugged(chain.exponent, share=chain.height * marked / (marked + size - count))
         step = 1 / (count * (count + 1))
         facts = [g >= LOWEST, g <= HIGHEST, sharp(size, step)]
-        facts += [_power_sum(a, size, 1) > 0 for a in (g, g + POWER)]
-        for t in (0, 1):
-            moment = size**POWER * _power_sum(g + POWER, size, t) / _power_sum(g, size, 1 - t)
+        for over, under in ((above, below), (below, above)):
+            moment = size**POWER * over(g + POWER, 1 / size) / under(g, 1 / size)
             miss = top(size, moment) - 1 / count
             facts += [miss <= step / 4, miss >= -step / 4]
         return all_of(facts)
@@ -201,8 +197,8 @@ def _peaks(chain: _Chain, classes: int, error: Fraction) -> Iterator[Claim]:
     def none(a: Term, b: Term) -> Term:
         size = SHORT + 1 + b
         facts = [plugged(chain.exponent, share=0) == 0, sharp(size, Fraction(1, 2))]
-        for t in (0, 1):
-            moment = size**POWER * _power_sum(total([POWER]), size, t)
+        for bound in (below, above):
+            moment = size**POWER * bound(total([POWER]), 1 / size)
             facts.append(top(size, moment) >= Fraction(7, 8))
         return all_of(facts)
 

@@ -4,7 +4,7 @@ from itertools import accumulate
 from typing import Any
 
 from attnproof.models import Term, Transformer, p3, p4, two_layer
-from attnproof.proofs.parity.all_lengths import GIVEN, SHORT, all_lengths
+from attnproof.proofs.parity.all_lengths import SHORT, all_lengths
 from attnproof.verify import About, Claim, Conformance, claim, requires, words
 from attnproof.verify.softmax import POLYNOMIAL_ENCODINGS
 
@@ -55,16 +55,19 @@ def _prefixes(model: Transformer) -> Claim:
     )
 
 
+def _every_length(model: Transformer, name: str, subject: str) -> Claim:
+    about = About(
+        f"parity/{name}",
+        f"At every length from 1 on, {subject} outputs 1 exactly on an odd number of ones.",
+        _FOUR,
+        inputs="all non-empty words over {0, 1}",
+        notes=(_OURS, f"Counting covers the lengths up to {SHORT}, and inequalities all others."),
+    )
+    return all_lengths(model, about)
+
+
 _FULL, _CAUSAL, _EVERYWHERE = p4(), p4(causal=True), p4(causal=True, every_position=True)
 _THREE, _TWO = p3(), two_layer()
-_EVERY_LENGTH = About(
-    "parity/four-layer-all-lengths",
-    "At every length from 1 on, P4 outputs 1 exactly on an odd number of ones.",
-    _FOUR,
-    inputs="all non-empty words over {0, 1}",
-    given=GIVEN,
-    notes=(_OURS, f"Counting covers the lengths up to {SHORT}, and inequalities all others."),
-)
 
 CLAIMS = [
     _four_layers(_parity(_FULL, "four-layer", "P4", _FOUR), _FULL, "none"),
@@ -72,7 +75,12 @@ CLAIMS = [
         _parity(_CAUSAL, "four-layer-causal", "With causal attention, P4", _FOUR), _CAUSAL, "causal"
     ),
     _four_layers(_prefixes(_EVERYWHERE), _EVERYWHERE, "causal"),
-    _four_layers(all_lengths(_FULL, _EVERY_LENGTH), _FULL, "none"),
+    _four_layers(_every_length(_FULL, "four-layer-all-lengths", "P4"), _FULL, "none"),
+    _four_layers(
+        _every_length(_CAUSAL, "four-layer-causal-all-lengths", "P4 with causal attention"),
+        _CAUSAL,
+        "causal",
+    ),
     _audited(
         _parity(_THREE, "three-layer", "P3", "arXiv 2501.02535"),
         _THREE,

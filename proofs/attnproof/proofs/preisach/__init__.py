@@ -5,6 +5,8 @@ from attnproof.proofs.arrangement import arranged
 CLAIMS = arranged(
     __name__,
     theorems=(
+        "machines-simulate",
+        "one-vector-head-suffices",
         "stack-equals-relays",
         "head-is-rate-independent",
         "range-by-pal",
@@ -22,5 +24,5 @@ CLAIMS = arranged(
         "pal-to-since",
         "pal-to-efo",
     ),
-    given=("stack-equals-relays", "everett-sum"),
+    given=("everett-sum",),
 )

@@ -5,9 +5,13 @@ from itertools import combinations
 from typing import Any
 
 from attnproof.models import InputError, Term, all_of, total
-from attnproof.models.preisach import CRITICAL_DISORDER, IsingModel, avalanche_experiment
+from attnproof.models.preisach import (
+    CRITICAL_DISORDER,
+    IsingModel,
+    avalanche_experiment,
+    relay_is_on,
+)
 from attnproof.proofs.preisach.entries import DERIVED, KNOWN, STATED, entry, note
-from attnproof.proofs.preisach.memory import state
 from attnproof.verify import assume, claim, integers, reals
 
 Signal = Sequence[Term]
@@ -42,7 +46,7 @@ def uncoupled(spins: Sequence[Signal], signal: Signal) -> Term:
     """Without coupling, a spin with field h and coercivity c > 0 is up exactly when the relay
     (c - h, -c - h) is on. Each spin is given as (h, c)."""
     final = system(spins, None).run(signal, flips=len(spins))[-1]
-    return alike(final, [state(signal, c - h, -c - h) for h, c in spins])
+    return alike(final, [relay_is_on(signal, c - h, -c - h) for h, c in spins])
 
 
 @entry(

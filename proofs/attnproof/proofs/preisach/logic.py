@@ -28,7 +28,7 @@ from attnproof.models.preisach.logic import (
     pal_to_since,
 )
 from attnproof.proofs.preisach.entries import DERIVED, OPPOSES, SUPPORTS, entry
-from attnproof.proofs.preisach.networks import LEVELS, seeded_network
+from attnproof.proofs.preisach.networks import LEVELS, remembers, seeded_network
 from attnproof.verify import Claim, assume, claim, reals, words
 
 Signal = Sequence[Term]
@@ -117,10 +117,10 @@ def beyond_pal(u: Signal) -> Any:
 )
 @claim(w=words(LEVELS, length=range(1, 4)))
 def pumping(w: Signal) -> Term:
-    """Six seeded PAL-transformers of depth d = 1, 2 or 3, without position encoding, give the same
-    last output on d repeats of a word as on d + 1."""
+    """Six seeded PAL-transformers of depth d = 1, 2 or 3, which have memory but no position
+    encoding, give the same last output on d repeats of a word as on d + 1."""
     networks = [(seeded_network(seed, depth), depth) for seed, depth in PUMPED]
-    return all_of(net([*w] * d) == net([*w] * (d + 1)) for net, d in networks)
+    return all_of(remembers(net) & (net([*w] * d) == net([*w] * (d + 1))) for net, d in networks)
 
 
 @entry("positions-by-aggregation", SUPPORTS)

@@ -10,6 +10,7 @@ from attnproof.models.preisach import (
     EMPTY,
     KEEP,
     POP,
+    MachineRun,
     PalMachine,
     TuringMachine,
     TwoStackAutomaton,
@@ -21,7 +22,9 @@ from attnproof.models.preisach import (
     stack_relays,
 )
 from attnproof.proofs.preisach.entries import DERIVED, SUPPORTS, entry, note
-from attnproof.verify import assume, claim, integers, reals, words
+from attnproof.verify import About, Claim, assume, claim, integers, reals, words
+from attnproof.verify.preisach import simulates_machine
+from attnproof.verify.preisach.generated import Generated
 
 # The notation, then its published steps and marks.
 BUSY_BEAVERS = {
@@ -31,8 +34,10 @@ BUSY_BEAVERS = {
     "1RB1LB_1LA0LC_1RH1LD_1RD0RA": (107, 13),
 }
 _OPERATIONS = {"keep": KEEP, "pop": POP, "push 1": 1, "push 2": 2}
-_MACHINES = f"The machines are {', '.join(BUSY_BEAVERS)}, and the relays have depth 16."
-_LOOP = "attnproof's streaming decoder"
+DEPTH = 16
+_MOST_STEPS = 300  # the busiest of them takes 223
+_MACHINES = f"The beavers are {', '.join(BUSY_BEAVERS)}, and the relays have depth {DEPTH}."
+_LOOP = "attnproof's stepping of a model, a token at a time"
 _LIMITS = (
     "Argued: the same encoding serves every two-stack automaton, given infinitely many relays and "
     "exact real feedback. That measure has infinite total mass, and depth d takes about d bits."
@@ -116,22 +121,20 @@ def counts(w: list[str]) -> bool:
     relays are one level deeper than the word is long."""
     third = len(w) // 3
     wanted = w == [*"a" * third, *"b" * third, *"c" * third]
-    return compiled("anbncn", len(w) + 1).run(w).accepted == wanted
+    return compiled("anbncn", len(w) + 1).run(w, streaming=False).accepted == wanted
 
 
 @entry("palindromes", SUPPORTS, trusted=(_LOOP,))
-@claim(w=words("12#", length=range(6)), vector=integers(0, 1), plain=True)
-def mirrors(w: list[str], vector: int) -> bool:
-    """One PAL layer, fed its own output, accepts exactly the words w#reverse(w) if its relays
-    are one level deeper than the word is long: with two heads, and with one vector head."""
-    return compiled("palindromes", len(w) + 1, bool(vector)).run(w).accepted == _mirrored(w)
+@claim(w=words("12#", length=range(6)), plain=True)
+def mirrors(w: list[str]) -> bool:
+    """One PAL layer with two heads, fed its own output, accepts exactly the words w#reverse(w), if
+    its relays are one level deeper than the word is long."""
+    return compiled("palindromes", len(w) + 1).run(w, streaming=False).accepted == _mirrored(w)
 
 
-def _runs_as_published(machine: int, vector: bool) -> bool:
-    text, published = [*BUSY_BEAVERS.items()][machine - 1]
-    run = compiled(text, 16, vector).run()
-    counted = TuringMachine.moves(run), TuringMachine.marks(run)
-    return run == TuringMachine(text).run() and counted == published
+@cache
+def _run_on_relays(text: str) -> MachineRun:
+    return compiled(text, DEPTH).run(max_steps=_MOST_STEPS, check_depth=False, streaming=False)
 
 
 @entry("busy-beavers", SUPPORTS, _MACHINES, _LIMITS, trusted=(_LOOP,))
@@ -139,22 +142,21 @@ def _runs_as_published(machine: int, vector: bool) -> bool:
 def busy_beavers(machine: int) -> bool:
     """Compiled to one PAL layer with two heads, four busy beavers halt after 6, 14, 21 and 107
     moves with 4, 6, 5 and 13 marks, and the relays hold the machine's final tape."""
-    return _runs_as_published(machine, vector=False)
+    text, published = [*BUSY_BEAVERS.items()][machine - 1]
+    run = _run_on_relays(text)
+    counted = TuringMachine.moves(run), TuringMachine.marks(run)
+    return run == TuringMachine(text).run() and counted == published
 
 
-@entry(
-    "one-vector-head-suffices",
-    SUPPORTS,
-    "A vector relay is taken to be a scalar relay along one direction, so this only regroups the "
-    "relays of the two heads.",
-    _MACHINES,
-    trusted=(_LOOP,),
-)
-@claim(machine=integers(1, len(BUSY_BEAVERS)), plain=True)
-def one_head(machine: int) -> bool:
-    """Compiled to one PAL layer with a single two-dimensional head, four busy beavers halt after
-    6, 14, 21 and 107 moves with 4, 6, 5 and 13 marks, and the relays hold the final tape."""
-    return _runs_as_published(machine, vector=True)
+def simulation(heads: str, *, vector: bool) -> Claim:
+    about = About(
+        "",
+        f"Compiled to one PAL layer with {heads}, the automata for aⁿbⁿcⁿ, palindromes and four "
+        "busy beavers are simulated: every two tokens make one step of the automaton.",
+        inputs=f"all words, and any number of steps while no stack is deeper than {DEPTH}",
+    )
+    names = ("anbncn", "palindromes", *BUSY_BEAVERS)
+    return Generated(about, lambda: [simulates_machine(compiled(x, DEPTH, vector)) for x in names])
 
 
 @entry("finite-relays-suffice", DERIVED, nearest="palindromes")
@@ -162,17 +164,24 @@ def one_head(machine: int) -> bool:
 def finite_relays(w: list[str]) -> Term:
     """Finitely many relays are enough. Checked for relays of depth 1, with the overflow output
     ignored: the compiled machine accepts exactly the words w#reverse(w)."""
-    accepted = compiled("palindromes", 1).run(w, check_depth=False).accepted
+    accepted = compiled("palindromes", 1).run(w, check_depth=False, streaming=False).accepted
     return all_of([accepted]) == _mirrored(w)
 
 
 CLAIMS = [
+    entry("machines-simulate", SUPPORTS, _MACHINES, _LIMITS)(simulation("two heads", vector=False)),
+    entry(
+        "one-vector-head-suffices",
+        SUPPORTS,
+        "A vector relay is taken to be a scalar relay along one direction, so this only regroups "
+        "the relays of the two heads.",
+        _MACHINES,
+    )(simulation("a single two-dimensional head", vector=True)),
     head_is_a_stack,
     network_equals_table,
     counts,
     mirrors,
     busy_beavers,
-    one_head,
     finite_relays,
     note(
         "finite-pal-is-finite-state",

@@ -1,19 +1,18 @@
 """What relays remember: the extremum stack, and what it is enough for."""
 
 from collections.abc import Sequence
-from functools import reduce
 from itertools import pairwise, permutations, product
 from random import Random
 from typing import Any
 
-from attnproof.models import Term, all_of, any_of, implies, total
+from attnproof.models import Term, all_of, any_of, implies, total, where
 from attnproof.models.preisach import (
-    RULES,
     ExactStream,
     ExtremumStack,
     SymbolicStack,
     latches,
     pal,
+    relay_is_on,
     total_variation,
     triangle,
 )
@@ -27,9 +26,9 @@ RELAYS = (*triangle(range(4), lambda alpha, beta: 3 * alpha - beta), *latches([1
 HEAD = pal(RELAYS, at="last")
 
 
-def state(u: Sequence[Any], alpha: Any, beta: Any, start: Any = False) -> Term:
-    """Where alpha <= beta it means nothing, so the claims rule that out."""
-    return all_of([reduce(lambda on, x: RULES.relay(on, x, alpha, beta), u, start)])
+def after_history(on: Term, u: Signal, alpha: Term, beta: Term) -> Term:
+    """A relay's state after a first sample that leaves it on or off, and then the signal."""
+    return relay_is_on([where(on, alpha, beta), *u], alpha, beta)
 
 
 @entry("head-reads-stack", STATED)
@@ -49,24 +48,28 @@ def head_reads_stack(u: Signal) -> Any:
 )
 @claim(p=reals(), q=reals(), w=reals(), x=reals(), alpha=reals(), beta=reals(), on=integers(0, 1))
 def rewriting(p: Term, q: Term, w: Term, x: Term, alpha: Term, beta: Term, on: Term) -> Term:
-    """These leave a relay's state unchanged: x x -> x; p q x -> p x if q is between p and x;
-    p q w x -> p x if p, w, q, x are in order; and, at the start of a signal, q x -> x if q <= x,
-    and q w x -> x if w <= q <= x."""
+    """Whether a relay is on or off, these leave its state unchanged: x x -> x; p q x -> p x if q
+    is between p and x; p q w x -> p x if p, w, q, x are in order; and, at the start of a signal,
+    q x -> x if q <= x, and q w x -> x if w <= q <= x."""
     assume(alpha > beta)
 
-    def same(long: Signal, short: Signal, start: object) -> Term:
-        return state(long, alpha, beta, start) == state(short, alpha, beta, start)
+    def anywhere(u: Signal) -> Term:
+        return after_history(on == 1, u, alpha, beta)
+
+    def at_first(u: Signal) -> Term:
+        return relay_is_on(u, alpha, beta)
 
     def in_order(*xs: Term) -> Term:
         return any_of(all_of(s * a <= s * b for a, b in pairwise(xs)) for s in (1, -1))
 
     return all_of(
         [
-            same([x, x], [x], on == 1),
-            implies(in_order(p, q, x), same([p, q, x], [p, x], on == 1)),
-            implies(in_order(p, w, q, x), same([p, q, w, x], [p, x], on == 1)),
-            implies(q <= x, same([q, x], [x], False)),
-            implies((w <= q) & (q <= x), same([q, w, x], [x], False)),
+            anywhere([]) == (on == 1),
+            anywhere([x, x]) == anywhere([x]),
+            implies(in_order(p, q, x), anywhere([p, q, x]) == anywhere([p, x])),
+            implies(in_order(p, w, q, x), anywhere([p, q, w, x]) == anywhere([p, x])),
+            implies(q <= x, at_first([q, x]) == at_first([x])),
+            implies((w <= q) & (q <= x), at_first([q, w, x]) == at_first([x])),
         ]
     )
 
@@ -74,15 +77,13 @@ def rewriting(p: Term, q: Term, w: Term, x: Term, alpha: Term, beta: Term, on: T
 @entry(
     "congruency", KNOWN, "A head is a weighted sum of relays, so its minor loops are congruent too."
 )
-@claim(q=reals(), p=reals(), x=reals(), alpha=reals(), beta=reals())
-def congruency(q: Term, p: Term, x: Term, alpha: Term, beta: Term) -> Term:
+@claim(q=reals(), p=reals(), x=reals(), alpha=reals(), beta=reals(), on=integers(0, 1))
+def congruency(q: Term, p: Term, x: Term, alpha: Term, beta: Term, on: Term) -> Term:
     """After the samples q and p, a relay's change on moving to x in [p, q] is the same whichever
-    state its earlier history left it in."""
+    state its earlier history left it in: 1 if p <= beta and x >= alpha, and else 0."""
     assume((alpha > beta) & (p <= x) & (x <= q))
-    off, on = (
-        state([q, p, x], alpha, beta, s) - state([q, p], alpha, beta, s) for s in (False, True)
-    )
-    return off == on
+    before, after = (after_history(on == 1, u, alpha, beta) for u in ([q, p], [q, p, x]))
+    return after - before == where((p <= beta) & (x >= alpha), 1, 0)
 
 
 @entry(
@@ -121,7 +122,8 @@ def minimal(u: Signal, v: Signal) -> Term:
     samples = [*u, *v]
 
     def agree(alpha: Term, beta: Term | None) -> Term:
-        return implies(beta is None or alpha > beta, state(u, alpha, beta) == state(v, alpha, beta))
+        same = relay_is_on(u, alpha, beta) == relay_is_on(v, alpha, beta)
+        return implies(beta is None or alpha > beta, same)
 
     pairs = [*permutations(samples, 2), *product(samples, [None])]
     return (SymbolicStack(u) == SymbolicStack(v)) == all_of(agree(*pair) for pair in pairs)

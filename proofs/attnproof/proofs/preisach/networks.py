@@ -1,9 +1,10 @@
 """Seeded PAL-transformers without position encoding, for claims that are tried on a family."""
 
 from functools import cache
+from itertools import combinations
 from random import Random
 
-from attnproof.models import Relay, Transformer
+from attnproof.models import Relay, Term, Transformer, any_of
 from attnproof.models.preisach import Mlp, PalHead, PalLayer, pal_transformer
 
 LEVELS = (0, 1, 2)
@@ -30,4 +31,11 @@ def seeded_network(seed: int, depth: int) -> Transformer:
     embedding = {x: [x, random.randint(-1, 1)] for x in LEVELS}
     return pal_transformer(
         layers, embedding=embedding, readout=[[1, 2]], at="last", name=f"network-{seed}"
+    )
+
+
+def remembers(network: Transformer) -> Term:
+    """Inside a claim: an earlier token can change the output. Dead heads would be invariant too."""
+    return any_of(
+        network([a, c]) != network([b, c]) for a, b in combinations(LEVELS, 2) for c in LEVELS
     )

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
-from attnproof.models import Relay, Term, all_of, any_of, implies, lookup, maximum, minimum, total
+from attnproof.models import Relay, Term, all_of, any_of, implies, lookup, maximum, minimum
 from attnproof.models.preisach import (
     pal,
     random_access,
     range_by_attention,
     range_by_pal,
     relay_by_attention,
+    relay_is_on,
     same_turning_word,
     saw_a_one,
 )
 from attnproof.proofs.preisach.entries import DERIVED, OPPOSES, STATED, SUPPORTS, entry
-from attnproof.proofs.preisach.memory import state
-from attnproof.proofs.preisach.networks import LEVELS, seeded_network
+from attnproof.proofs.preisach.networks import LEVELS, remembers, seeded_network
 from attnproof.verify import assume, claim, integers, reals, requires, words
 
 Signal = Sequence[Term]
@@ -43,10 +43,12 @@ def rate_independent(u: Signal, v: Signal) -> Any:
 )
 @claim(w=words(LEVELS, length=range(1, 5)))
 def stutter_invariant(w: Signal) -> Term:
-    """Repeating any one token does not change the last output of these PAL-transformers without
-    position encoding: that two-layer network, and seeded ones of depth 1, 2 and 3."""
+    """Repeating any one token does not change the last output of these PAL-transformers, which
+    have memory but no position encoding:
+    that two-layer network, and seeded ones of depth 1, 2 and 3."""
     networks = [SAW_A_ONE, *(seeded_network(depth, depth) for depth in (1, 2, 3))]
-    return all_of(net([*w[: k + 1], *w[k:]]) == net(w) for net in networks for k in range(len(w)))
+    same = [net([*w[: k + 1], *w[k:]]) == net(w) for net in networks for k in range(len(w))]
+    return all_of([*same, *map(remembers, networks)])
 
 
 @entry(
@@ -60,38 +62,6 @@ def stutter_invariant(w: Signal) -> Term:
 def range_attention(u: Signal) -> Any:
     """One layer with two hard-attention heads outputs max - min."""
     return BY_ATTENTION(u) == maximum(u) - minimum(u)
-
-
-def max_circuit(numbers: Sequence[Sequence[Term]]) -> list[Term]:
-    """Bits come least significant first. The depth is the same for every size."""
-
-    def at_least(x: Sequence[Term], y: Sequence[Term]) -> Term:
-        wins = [a & ~b for a, b in zip(x, y, strict=True)]
-        return all_of(any_of([x[k], ~y[k], *wins[k + 1 :]]) for k in range(len(x)))
-
-    greatest = [all_of(at_least(x, y) for y in numbers) for x in numbers]
-    return [
-        any_of(map(all_of, zip(column, greatest, strict=True)))
-        for column in zip(*numbers, strict=True)
-    ]
-
-
-@entry(
-    "max-in-constant-depth",
-    OPPOSES,
-    'Argued: the circuit has this depth and polynomial size for any number of bits, so "MAX is '
-    'not in AC⁰", as written here, is false.',
-)
-@claim(bits=integers(0, 1, length=range(1, 5), width=4))
-def max_in_constant_depth(bits: Sequence[Signal]) -> Term:
-    """A circuit with four alternating levels of unbounded AND and OR gates outputs the maximum
-    of `length` numbers of 4 bits."""
-
-    def value(row: Sequence[Term]) -> Term:
-        return total(bit * 2**k for k, bit in enumerate(row))
-
-    numbers = [[bit == 1 for bit in row] for row in bits]
-    return value(max_circuit(numbers)) == maximum(map(value, numbers))
 
 
 @entry(
@@ -125,14 +95,15 @@ def range_to_resolution(u: Signal) -> Any:
 )
 @claim(a=reals(), b=reals(), alpha=reals(), beta=reals())
 def no_random_access(a: Term, b: Term, alpha: Term, beta: Term) -> Term:
-    """If a relay goes through the states (r, s) on the signal (a, b), it goes through (r, r, s) on
-    (a, a, b), and through (r, s, s) on (a, b, b)."""
+    """On the signal (a, b) a relay goes through the states r, which says whether a >= alpha, and s.
+    So it goes through (r, r, s) on (a, a, b), and through (r, s, s) on (a, b, b)."""
     assume(alpha > beta)
 
     def after(*samples: Term) -> Term:
-        return state(samples, alpha, beta)
+        return relay_is_on(samples, alpha, beta)
 
-    return (after(a, a) == after(a)) & all_of(after(a, x, b) == after(a, b) for x in (a, b))
+    first = all_of(r == (a >= alpha) for r in (after(a), after(a, a)))
+    return first & all_of(after(a, x, b) == after(a, b) for x in (a, b))
 
 
 @entry(
@@ -167,7 +138,6 @@ CLAIMS = [
     rate_independent,
     stutter_invariant,
     range_attention,
-    max_in_constant_depth,
     range_exact,
     range_to_resolution,
     no_random_access,

@@ -27,7 +27,7 @@ _TRIES = 64
 _Fraction: TypeAlias = tuple[Any, Any]
 
 
-class _UnsignedError(Exception):
+class UnsignedError(Exception):
     pass
 
 
@@ -50,11 +50,11 @@ def _reduced(top: Any, bottom: Any) -> _Fraction:
 
 def _times(a: Any, b: Any) -> Any:
     if len(a) * len(b) > MAX_PRODUCT_WORK:
-        raise _UnsignedError("the polynomials grow too large")
+        raise UnsignedError("the polynomials grow too large")
     return a * b
 
 
-def _truth(goal: Term, variables: Sequence[Variable]) -> bool | None:
+def truth_by_coefficients(goal: Term, variables: Sequence[Variable]) -> bool | None:
     generators, constant = FLINT.make(len(variables))
     one = constant(1)
     known: dict[Term, Any] = {
@@ -79,7 +79,7 @@ def _truth(goal: Term, variables: Sequence[Variable]) -> bool | None:
         elif term.op is Op.RECIPROCAL:
             (top, bottom), signs = xs[0], _signs(xs[0][0])
             if 0 in signs:
-                raise _UnsignedError("the coefficients of a divisor do not keep it from 0")
+                raise UnsignedError("the coefficients of a divisor do not keep it from 0")
             known[term] = (bottom, top) if 1 in signs else (-bottom, -top)
         elif term.op in (Op.POSITIVE, Op.IS_ZERO):
             answers = {sign == (term.op is Op.POSITIVE) for sign in _signs(xs[0][0])}
@@ -120,9 +120,9 @@ class Coefficients(Method[Formula]):
     def _decide(self, problem: Formula) -> Finding:
         reason = "the coefficients do not all have the sign that the claim needs"
         try:
-            if _truth(lift(_trace(problem).goal), problem.variables):
+            if truth_by_coefficients(lift(_trace(problem).goal), problem.variables):
                 return Holds(("attnproof's coefficient test", "FLINT"))
-        except _UnsignedError as error:
+        except UnsignedError as error:
             reason = str(error)
         for steps in islice(product(_STEPS, repeat=len(problem.variables)), _TRIES):
             point = tuple((v.lower or 0) + x for v, x in zip(problem.variables, steps, strict=True))

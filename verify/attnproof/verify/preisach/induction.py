@@ -4,14 +4,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from attnproof.models.domains.symbolic import Symbolic
+from attnproof.models.preisach.relays import free_relay, relay_is_on
 from attnproof.models.preisach.rules import RULES, Rules
-from attnproof.models.preisach.stack import ExtremumStack, SymbolicStack, relay_states
-from attnproof.models.terms.functions import all_of
-from attnproof.models.terms.node import Term
-from attnproof.verify.claims.argument import Argument
+from attnproof.models.preisach.stack import ExtremumStack, SymbolicStack
+from attnproof.models.terms.functions import all_of, negate, where
+from attnproof.models.terms.node import Term, flag, variable
+from attnproof.verify.claims.argument import Argument, Obligation
 from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.function import assume, claim
 from attnproof.verify.claims.quantified import QuantifiedLemma
+from attnproof.verify.preisach.generated import Generated
 from attnproof.verify.preisach.unbounded import Query, Smt, UnboundedStack, negated, smt
 from attnproof.verify.problems.about import About
 from attnproof.verify.problems.spaces import integers, reals
@@ -38,8 +41,20 @@ class _Setting:
         return QuantifiedLemma(f"{name} ({self.kind})", violation, self.query.text(example))
 
 
-def _stack_lemmas(rules: Rules) -> Iterator[QuantifiedLemma]:
+def _is_the_models(rules: Rules, kind: str) -> Obligation:
+    """The lemmas below run `rules.relay`, since a model's terms have no quantifiers."""
+    head, domain = free_relay(latch=kind == "latch"), Symbolic()
+    on, (x, alpha, beta) = flag("on"), map(variable, ("x", "alpha", "beta"))
+    (first,) = domain.first_state(head)
+    (later,), (output,) = domain.advance(head, [on], [x, alpha, beta])
+    wanted = all_of([rules.relay(on, x, alpha, beta if kind == "relay" else None)])
+    facts = [negate(first), wanted == later, where(wanted, 1, 0) == output, domain.defined]
+    return Obligation(f"the model's head follows this rule ({kind})", all_of(facts), [alpha > beta])
+
+
+def _stack_lemmas(rules: Rules) -> Iterator[Obligation | QuantifiedLemma]:
     for kind in ("relay", "latch"):
+        yield _is_the_models(rules, kind)
         query = Query()
         empty, alpha, beta = (
             UnboundedStack(query, 0),
@@ -82,8 +97,7 @@ def stack_equals_relays(
         else:
             return all_of([])
         agree = [
-            all_of([rules.read(stack, high, off)])
-            == all_of(relay_states(samples, high, off, rules=rules)[-1:] or [False])
+            all_of([rules.read(stack, high, off)]) == relay_is_on(samples, high, off)
             for off in (low, None)
         ]
         return all_of([rules.well_formed(stack), *agree])
@@ -97,12 +111,11 @@ def stack_induction(rules: Rules = RULES) -> Argument:
     about = About(
         "stack_induction",
         "After any signal the stack is well formed, and Read gives the state of every relay and "
-        "of every latch.",
+        "of every latch of a model.",
         inputs="all real signals, and all real thresholds alpha > beta",
-        trusted=(_TRANSLATION,),
-        given=("induction on the length of the signal",),
+        trusted=("induction on the length", _TRANSLATION),
     )
-    return Argument(about, lambda: _stack_lemmas(rules), bounded=bounded)
+    return Generated(about, lambda: _stack_lemmas(rules), bounded=bounded)
 
 
 def _one_relay(alpha: Any, beta: Any) -> Callable[[Any, Any], Any]:
@@ -110,7 +123,9 @@ def _one_relay(alpha: Any, beta: Any) -> Callable[[Any, Any], Any]:
     return lambda high, low: (alpha <= high) & (low is None or (beta is not None and beta >= low))
 
 
-def _everett_lemmas(rules: Rules) -> Iterator[QuantifiedLemma]:
+def _everett_lemmas(rules: Rules) -> Iterator[Obligation | QuantifiedLemma]:
+    """The sum is what Read gives, by induction on the depth, and that is the relay's state."""
+    yield from _stack_lemmas(rules)
     for kind in ("relay", "latch"):
         s = _Setting(rules, kind)
         everett, top = _one_relay(s.alpha, s.beta), s.depth - 1
@@ -125,20 +140,20 @@ def everett_induction(rules: Rules = RULES) -> Argument:
     """The running sum that a stream keeps beside its stack is the output of the head."""
 
     @claim(u=integers(0, 3, length=range(1, 5)), plain=True)
-    def everett_sum(u: list[int]) -> bool:
+    def everett_sum(u: list[int]) -> Term:
         """The Everett sum of the relay (2, 1) over the stack is that relay's state."""
         stack, everett = ExtremumStack(u, rules), _one_relay(2, 1)
         y = everett(stack.at(0), None)
         for k in range(1, stack.depth):
             y = rules.everett_sum(y, k % 2, stack.at(k - 1), stack.at(k), everett)
-        return bool(y == stack.read(2, 1))
+        return all_of([where(relay_is_on(u, 2, 1), 1, 0) == y])
 
     about = replace(
         everett_sum.about,
-        statement="On any well-formed stack, the alternating Everett sum is the total weight of "
-        "the relays that Read finds on.",
-        inputs="all well-formed stacks of reals, and all finite sets of weighted relays",
-        trusted=(_TRANSLATION,),
-        given=("induction on the depth, and linearity in the weights",),
+        statement="After any signal, the alternating Everett sum over its stack is the output of "
+        "a model's head.",
+        inputs="all real signals, and all finite sets of weighted relays",
+        trusted=("induction on the length and on the depth", _TRANSLATION),
+        given=("both sides are linear in the weights, so one relay of weight 1 is enough",),
     )
-    return Argument(about, lambda: _everett_lemmas(rules), bounded=everett_sum)
+    return Generated(about, lambda: _everett_lemmas(rules), bounded=everett_sum)
