@@ -1,13 +1,15 @@
-"""Proves the catalogue, and rewrites the table between the markers on each paper's page."""
+"""Proves the catalogue, and rewrites the tables between the markers on each paper's page."""
 
 import re
 from pathlib import Path
 
 from attnproof.verify import Verdict, prove
 from attnproof.verify.cli.targets import catalogue
+from attnproof.verify.problems.about import ROLES
 from attnproof.verify.report import wording
 
-TABLE = re.compile(r"(<!-- catalogue: ([^\n]+) -->\n).*?(<!-- /catalogue -->)", re.DOTALL)
+TABLES = re.compile(r"(<!-- catalogue: ([^\n]+) -->\n).*?(<!-- /catalogue -->)", re.DOTALL)
+HEADER = "| entry | statement checked | verdict |\n|---|---|---|\n"
 
 
 def cell(text: str) -> str:
@@ -19,12 +21,17 @@ def row(verdict: Verdict) -> str:
     return f"| `{verdict.claim}` | {cell(verdict.about.statement)} | {outcome.rstrip('; ')} |\n"
 
 
-def table(match: re.Match[str]) -> str:
+def tables(match: re.Match[str]) -> str:
     claims = [claim for claim in catalogue() if claim.name.startswith(tuple(match[2].split()))]
-    rows = "".join(row(prove(claim)) for claim in claims)
-    return f"{match[1]}| entry | statement checked | verdict |\n|---|---|---|\n{rows}{match[3]}"
+    sections = [
+        f"### {title.capitalize()}\n\n{HEADER}{rows}"
+        for role, title in ROLES.items()
+        if (rows := "".join(row(prove(claim)) for claim in claims if claim.about.role == role))
+    ]
+    return match[1] + "\n".join(sections) + match[3]
 
 
 if __name__ == "__main__":
     for page in Path(__file__).parent.glob("*.md"):
-        page.write_text(TABLE.sub(table, page.read_text()))
+        if TABLES.search(text := page.read_text()):
+            page.write_text(TABLES.sub(tables, text))
