@@ -10,8 +10,10 @@ from campaign.families import (
     equivalences,
     formulas,
     invariants,
+    machines,
     one_layer,
     sequences,
+    series,
     simulators,
 )
 
@@ -41,6 +43,8 @@ FAMILIES = (
     Family(invariants.invariants, 20, 4),
     Family(one_layer.threshold_formula, 10),
     Family(one_layer.parity_limits, 6, 3),
+    Family(machines.machine_simulation, 4, 10),
+    Family(series.series_bound, 8),
     Family(edges.neighbours, 12),
     Family(edges.live_import, 3, 10),
     Family(edges.reloaded_model, 20),
