@@ -17,6 +17,7 @@ from attnproof.models.files import (
     write_atomically,
 )
 from attnproof.models.formats.slp import format_slp, parse_slp
+from attnproof.models.transformer.constants import Family
 from attnproof.models.transformer.model import Transformer
 
 if TYPE_CHECKING:
@@ -80,7 +81,7 @@ def _load_weights(folder: Path) -> Transformer:
     return load_weights(folder)
 
 
-def save(subject: Circuit | Transformer, destination: str | PathLike[str]) -> None:
+def save(subject: Circuit | Transformer | Family, destination: str | PathLike[str]) -> None:
     """A model as .json or (if imported) a weights folder; a circuit as .slp, .json or .graphml."""
     path = Path(destination)
     match subject, path.suffix.lower():
@@ -99,6 +100,8 @@ def save(subject: Circuit | Transformer, destination: str | PathLike[str]) -> No
 
             write = format_node_link if suffix == ".json" else format_graphml
             write_atomically(path, write(subject))
+        case Family(), _:
+            raise subject.refusal("saved")
         case _:
             raise InputError(
                 "a model saves as .json, and a circuit as .slp, .json or .graphml", path

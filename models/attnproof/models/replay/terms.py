@@ -14,6 +14,7 @@ from flint import arb, fmpq
 
 from attnproof.models.errors import UndecidedError, UndefinedError
 from attnproof.models.numbers import Rational, ratio
+from attnproof.models.replay import cyclotomic
 from attnproof.models.replay.algebraic import Algebraic
 from attnproof.models.terms.node import Op, Term, walk
 
@@ -165,7 +166,7 @@ def _sqrt(x: Any) -> Any:
         raise UndefinedError("square root of a negative number")
     if isinstance(x, fmpq) and x.p.is_square() and x.q.is_square():
         return fmpq(x.p.isqrt(), x.q.isqrt())
-    return ball(x).sqrt()
+    return cyclotomic.sqrt(x) if isinstance(x, fmpq) else ball(x).sqrt()
 
 
 def _inv_rms(xs: Sequence[Any], eps: Any) -> Any:
@@ -211,9 +212,9 @@ _RULES: dict[Op, Callable[[Any, list[Any]], Any]] = {
     Op.LOG: lambda p, xs: _log(xs[0]),
     Op.SQRT: lambda p, xs: _sqrt(xs[0]),
     Op.ERF: lambda p, xs: ball(xs[0]).erf(),
-    Op.SIN: lambda p, xs: ball(xs[0]).sin(),
-    Op.COS: lambda p, xs: ONE if xs[0] == 0 else ball(xs[0]).cos(),
-    Op.PI: lambda p, xs: arb.pi(),
+    Op.SIN: lambda p, xs: cyclotomic.sin(xs[0]),
+    Op.COS: lambda p, xs: cyclotomic.cos(xs[0]),
+    Op.PI: lambda p, xs: cyclotomic.pi(),
     Op.INV_RMS: lambda p, xs: _inv_rms(xs, p),
     Op.GUARDED: lambda p, xs: xs[0],
     Op.TRUTH: lambda p, xs: p,

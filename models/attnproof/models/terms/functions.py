@@ -14,7 +14,17 @@ from typing import TYPE_CHECKING, Any, overload
 from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational, exact, ratio
 from attnproof.models.terms import algebra
-from attnproof.models.terms.node import Op, Term, Value, is_hazard, lift, node, walk
+from attnproof.models.terms.node import (
+    INPUT_MARK,
+    Op,
+    Term,
+    Value,
+    is_hazard,
+    lift,
+    names_in,
+    node,
+    walk,
+)
 from attnproof.models.terms.operand import Entrywise, Operand
 
 if TYPE_CHECKING:
@@ -61,6 +71,12 @@ def as_constant(x: object, role: str) -> Rational:
     if isinstance(value, Term):
         raise InputError(f"{role} must be a rational constant")
     return value
+
+
+def is_free_constant(x: object) -> bool:
+    """Whether it is a number that reads a claim's symbolic arguments, and nothing else."""
+    names = names_in([as_number(x)])
+    return bool(names) and all(name.startswith(INPUT_MARK) for name in names)
 
 
 def keeping(result: Value, operands: Iterable[Value]) -> Term:
@@ -200,6 +216,10 @@ def layer_norm(xs: Sequence[object], eps: object = 0) -> list[Term]:
 
 def rms_norm(xs: Sequence[object], eps: object = 0) -> list[Term]:
     """Divide the values by sqrt(mean square + eps)."""
+    if len(xs) and is_free_constant(eps):
+        mean = total(multiply(x, x) for x in xs) / len(xs) + eps
+        inverse = keeping(divide(1, sqrt(mean)).value(), [sqrt(eps)])  # undefined for eps < 0
+        return [multiply(x, inverse) for x in xs]
     shift = as_constant(eps, "eps")
     if shift < 0 or not len(xs):
         raise InputError("layer norm needs at least one value, and eps >= 0")

@@ -4,18 +4,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, overload
 
 from attnproof.models.errors import InputError
-from attnproof.models.numbers import Rational
 from attnproof.models.terms import functions
 from attnproof.models.terms.letters import Token, check_alphabet, outside_alphabet
-from attnproof.models.terms.node import Op, Term, lift, names_in, variable
+from attnproof.models.terms.node import INPUT_MARK, Op, Term, Value, lift, names_in, variable
 from attnproof.models.terms.vector import Vector, is_sequence
+from attnproof.models.transformer.constants import as_weight, finished, recurrence
 from attnproof.models.transformer.heads import (
     AnyHead,
     Mask,
     Pooling,
     Relay,
     RelayHead,
-    ScanHead,
     as_stage,
     dot_product_head,
     scored_head,
@@ -63,7 +62,7 @@ class Builder:
         self._alphabet = None if alphabet is None else check_alphabet(alphabet)
         self._prefix, self._suffix = _markers(prefix), _markers(suffix)
         tokens = (*(self._alphabet or ()), *self._prefix, *self._suffix)
-        self._table: dict[Token, dict[str, Rational]] = {token: {} for token in tokens}
+        self._table: dict[Token, dict[str, Value]] = {token: {} for token in tokens}
         self._inputs: list[str] = []
         self._layer_of: dict[str, int] = {}  # 0 is the embedding
         self._heads: dict[int, list[AnyHead]] = {}
@@ -85,7 +84,7 @@ class Builder:
                 self.embed(f"{name}[{k}]", {token: row[k] for token, row in rows.items()})
                 for k in range(widths.pop() or 0)
             )
-        numbers = {t: functions.as_constant(x, "an embedding") for t, x in values.items()}
+        numbers = {t: as_weight(x) for t, x in values.items()}
         channel = self._declare(name, 0)
         for token, number in numbers.items():
             self._table[token][name] = number
@@ -225,7 +224,7 @@ class Builder:
         after = step(state, read)
         given = after if output is None else output(state, read)
         later = Vector(_named(name, after).values()).entries
-        head = ScanHead(name, signals, first, later, as_stage(_named(name, given)), backward)
+        head = recurrence(name, signals, first, later, as_stage(_named(name, given)), backward)
         return _like(given, self._add_head(head))
 
     def linear_attention(
@@ -309,7 +308,7 @@ class Builder:
         return [self._declare(name, layer) for name in names]
 
     def _latest(self, terms: Iterable[Term]) -> int:
-        names = names_in(terms)
+        names = [name for name in names_in(terms) if not name.startswith(INPUT_MARK)]
         for name in sorted(set(names) - self._layer_of.keys()):
             if name.startswith("@"):
                 raise InputError("at_key() and OFFSET belong in the `score` of attend()")
@@ -330,7 +329,6 @@ class Builder:
     def _finish(self, readout: Readout) -> Transformer:
         embedding = Embedding(
             alphabet=self._alphabet,
-            table={token: dict(row) for token, row in self._table.items()},
             inputs=tuple(self._inputs),
             prefix=self._prefix,
             suffix=self._suffix,
@@ -340,8 +338,9 @@ class Builder:
             Layer(tuple(self._heads.get(depth, ())), tuple(self._stages.get(depth, ())))
             for depth in range(1, max(self._layer_of.values(), default=0) + 1)
         )
-        return Transformer(
-            tuple(self._layer_of), embedding, layers, readout, self._name, 0, self._max_length
+        channels = tuple(self._layer_of)
+        return finished(
+            channels, self._table, embedding, layers, readout, self._name, self._max_length
         )
 
 

@@ -167,6 +167,9 @@ def dot_product_head(
     """A head with the score scale * (query . key) + bias. The bias may read `OFFSET`."""
     if len(query) != len(key):
         raise InputError(f"head {name!r} has {len(query)} query entries but {len(key)} key entries")
+    if functions.is_free_constant(scale):  # a score reads only its slots
+        query, key = [functions.multiply(scale, x) for x in query or [0]], key or [0]
+        scale = 1
     width = range(len(query))
     score = functions.dot([query_slot(k) for k in width], [key_slot(k) for k in width])
     return Head(
