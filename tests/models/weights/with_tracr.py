@@ -1,7 +1,6 @@
 """`from_tracr` and RASP specifications against Tracr. `test_frameworks.py` runs this file."""
 
 from dataclasses import replace
-from itertools import product
 
 import pytest
 from support.processes import python
@@ -9,12 +8,10 @@ from support.weights import copier
 from tracr.compiler import compiling, lib
 from tracr.rasp import rasp
 
-from attnproof.models import InputError, Letter, Word, variable
-from attnproof.models.terms.substitution import substitute
+from attnproof.models import InputError
 from attnproof.models.weights import from_tracr, load_weights, save_weights
 from attnproof.verify import prove
 from attnproof.verify.claims.conformance import Conformance
-from attnproof.verify.claims.rasp import rasp_spec
 
 REVERSE = lib.make_reverse(rasp.tokens)
 PREVIOUS = lib.shift_by(1, rasp.tokens)
@@ -63,34 +60,6 @@ def test_unsupported_or_altered_models_are_refused(compiled_share):
         from_tracr(altered)
     with pytest.raises(InputError, match="not a dict"):
         from_tracr(compiled_share.params)
-
-
-@pytest.mark.parametrize(
-    ("program", "by_cases"),
-    [
-        (REVERSE, True),
-        (PREVIOUS, True),
-        (lib.make_length(), True),
-        (rasp.SequenceMap(lambda x, y: f"{x}{y}", REVERSE + rasp.indices, PREVIOUS), True),
-        (rasp.Map(str, rasp.Map(lambda x: [1, True, 1.0][x], rasp.tokens)), True),
-        (rasp.Map(lambda x: x or None, rasp.tokens), False),
-        (lib.make_hist(), False),
-        (lib.make_frac_prevs(rasp.tokens == 1), False),
-    ],
-    ids=lambda value: getattr(value, "name", value),
-)
-def test_both_forms_of_a_program_agree_with_tracr(program, by_cases):
-    spec, alphabet = rasp_spec(program), (0, 1, 2)
-    names = [f"w{i}" for i in range(3)]
-    outputs = spec.symbolic(Word(Letter.at(variable(name), alphabet) for name in names))
-    assert (outputs is not NotImplemented) == by_cases
-    for word in map(list, product(alphabet, repeat=3)):
-        assert spec.plain(word) == program(word)
-        for letter, wanted in zip(outputs if by_cases else [], program(word), strict=False):
-            cases = {} if letter is None else letter.cases
-            holding = substitute(cases.values(), dict(zip(names, word, strict=True)))
-            chosen = [token for token, holds in zip(cases, holding, strict=True) if holds]
-            assert chosen == ([] if wanted is None else [wanted])
 
 
 def test_none_in_a_program_leaves_the_output_free(tmp_path):

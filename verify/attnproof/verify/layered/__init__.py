@@ -1,0 +1,1 @@
+"""Proves a model against a RASP program one layer at a time."""
