@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from random import Random
 from typing import Any
 
@@ -13,6 +14,7 @@ from attnproof.models.terms import functions
 from attnproof.models.terms.letters import Letter, Token
 from attnproof.models.terms.node import Term
 from attnproof.models.transformer.model import Transformer
+from attnproof.verify.claims.alternatives import Sometimes, resolved
 from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.expected_outputs import Wanted
 from attnproof.verify.claims.rasp import is_rasp, rasp_spec
@@ -136,19 +138,27 @@ class ConformanceProblem(Formula):
         self.variables = tuple(self.space.variables("w", size))
         stored = claim.weights is not None
         self._wanted = Wanted(self.model, self.spec, self.tolerance, stored, claim.strict_none)
-        word = self.space.stand_in([v.term for v in self.variables])
-        self.call: Call = record([], self.model, word)
-        self.wanted: list[Any] | None = None
-        self.trace = None
-        if self.spec.symbolic is not None:
-            with user_code(), watching():
-                outputs = self.spec.symbolic(word)
-            if outputs is not NotImplemented:
-                self.wanted = self._wanted.per_position(outputs, len(word))
-        if self.wanted is not None:
-            self.skips_outputs = any(x is None for x in self.wanted)
-            goal = functions.all_of(map(self._agrees, self.call.outputs, self.wanted))
-            self.trace = Trace(goal.value(), calls=(self.call,))
+        self._word = self.space.stand_in([v.term for v in self.variables])
+        self.call: Call = record([], self.model, self._word)
+
+    @cached_property
+    def wanted(self) -> list[Any] | None:
+        if self.spec.symbolic is None:
+            return None
+        with user_code(), watching():
+            outputs = self.spec.symbolic(self._word)
+        if outputs is NotImplemented:
+            return None
+        return resolved(self._wanted.per_position(outputs, len(self._word)), self.wanted_for)
+
+    @cached_property
+    def trace(self) -> Trace | None:  # type: ignore[override]
+        """Made only when a method asks, since that of a long program is large."""
+        if self.wanted is None:
+            return None
+        self.skips_outputs = any(x is None or isinstance(x, Sometimes) for x in self.wanted)
+        goal = functions.all_of(map(self._agrees, self.call.outputs, self.wanted))
+        return Trace(goal.value(), calls=(self.call,))
 
     @property
     def calls(self) -> tuple[Call, ...]:
@@ -159,6 +169,9 @@ class ConformanceProblem(Formula):
             return functions.all_of([])
         if wanted is NO_OUTPUT:
             return functions.any_of([])
+        if isinstance(wanted, Sometimes):
+            cases = wanted.cases.items()
+            return functions.all_of(functions.implies(c, self._agrees(output, x)) for x, c in cases)
         if isinstance(output, Letter):
             return output.matches(wanted)
         if isinstance(wanted, Letter):
@@ -173,6 +186,10 @@ class ConformanceProblem(Formula):
     def expected(self, tokens: Sequence[Token]) -> list[Any]:
         """The wanted token or exact number at each read position; None where any will do."""
         return self._wanted.on(tokens)
+
+    def wanted_for(self, value: Any) -> Any:
+        """The same for one output of the specification."""
+        return self._wanted.one(value)
 
     def constrains(self, point: Point) -> bool:
         return any(x is not None for x in self.expected(self.space.plain(point)))

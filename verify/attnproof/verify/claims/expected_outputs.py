@@ -46,12 +46,7 @@ class Wanted:
         try:
             values = self.per_position(self._spec.plain(list(tokens)), len(tokens))
             wanted = [x if type(x) in _AS_THEY_ARE else self._exact(x) for x in values]
-            for x in self._mistaken.keys() & wanted:
-                raise InputError(
-                    f"{x!r} is wanted, but the model's label is {self._mistaken[x]!r}; "
-                    "text never equals a number"
-                )
-            return wanted
+            return self._unmistaken(wanted)
         except (Exception, SystemExit):
             # Entered only now, since enumeration comes here once for every input.
             try:
@@ -62,6 +57,17 @@ class Wanted:
                 shown += ", ..." if len(tokens) > _SHOWN_TOKENS else ""
                 cause = f"{error.cause} (from the specification {self._spec.name}, on [{shown}])"
                 raise InputError(cause, error.file, error.line) from None
+
+    def one(self, value: Any) -> Any:
+        return self._unmistaken([self._exact(value)])[0]
+
+    def _unmistaken(self, wanted: list[Any]) -> list[Any]:
+        for x in self._mistaken.keys() & wanted:
+            raise InputError(
+                f"{x!r} is wanted, but the model's label is {self._mistaken[x]!r}; "
+                "text never equals a number"
+            )
+        return wanted
 
     def per_position(self, result: Any, length: int) -> list[Any]:
         values = self._spread(result, length)

@@ -51,6 +51,7 @@ class Method(ABC, Generic[P]):
     name: str
     decides: type[P]
     can_prove = True
+    goes_first = False  # tried before the others are estimated, so it must limit its own time
 
     @abstractmethod
     def estimate(self, problem: P) -> float:
