@@ -1,0 +1,1 @@
+"""The routes that decide a claim at every length: an automaton, counters, and positions."""

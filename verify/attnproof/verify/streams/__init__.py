@@ -1,0 +1,1 @@
+"""A claim about words of any length, as definitions of values along one tape."""

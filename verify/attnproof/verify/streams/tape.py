@@ -1,0 +1,201 @@
+"""Collects streams while a claim runs on a word of unknown length."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from attnproof.models.errors import SymbolicUseError
+from attnproof.models.terms import algebra
+from attnproof.models.terms.node import Op, Term, Value, flag, lift, names_in, variable, walk
+from attnproof.models.terms.substitution import Terms, substitute
+from attnproof.verify.problems.problem import Variable
+from attnproof.verify.streams.statement import (
+    INDEX,
+    LENGTH,
+    SLOT,
+    At,
+    Every,
+    Let,
+    ModelCall,
+    OutOfReachError,
+    Scan,
+    Statement,
+    Stream,
+    assigned,
+    reads,
+    rewritten,
+    writes,
+)
+
+AT_TOKEN = algebra.is_zero(SLOT)
+
+
+class Scope:
+    """One bound position: that of `every_position`, `every_prefix` or the step of a fold."""
+
+    def __init__(self, inside: Value, *, folding: bool = False) -> None:
+        self.inside, self.folding = inside, folding  # `inside`: where the user's function runs
+
+
+class Tape:
+    """The user's code never sees a stream, only aliases that belong to a scope.
+
+    Otherwise two nested positions would both be `INDEX`, and be taken for one.
+    """
+
+    def __init__(self, least: int) -> None:
+        self.least, self.before, self.after = least, 0, 0
+        self.inputs: list[Variable] = []
+        self.parameters: list[Variable] = []
+        self.streams: list[Stream] = []
+        self.calls: list[ModelCall] = []
+        self.tokens: tuple[object, ...] = ()
+        self.labels = {INDEX.payload: "position", LENGTH.payload: "length"}
+        self._aliases: dict[str, tuple[Scope, Term]] = {}
+        self._known: dict[tuple[object, ...], Term] = {}
+        self._needs: list[Value] = []
+        self._risky: set[str] = set()  # names whose value may be undefined
+
+    def fresh(self, label: str, *, condition: bool = False) -> Term:
+        name = f"@{len(self.labels)}"
+        self.labels[name] = label
+        return (flag if condition else variable)(name)
+
+    def let(self, label: str, value: Value) -> Value:
+        """A name for the value, unless it is simple enough for the routes to see through."""
+        simple = {INDEX.payload, LENGTH.payload, SLOT.payload, *(v.name for v in self.inputs)}
+        if not isinstance(value, Term) or value.op is Op.VAR or {*names_in([value])} <= simple:
+            return value
+        if (key := ("let", value)) not in self._known:
+            self._known[key] = self.fresh(label, condition=value.is_bool)
+            self.streams.append(Let(self._known[key], value))
+        return self._known[key]
+
+    def at(self, index: Value, value: Value) -> Value:
+        """The value at the position with this `INDEX`; 0 or false off the tape."""
+        if index is INDEX:
+            return value
+        if algebra.is_condition(value):
+            return algebra.positive(self.at(index, algebra.indicator(value)))
+        shift, weights, atoms = algebra.parts(index)
+        for k, atom in enumerate(atoms):
+            if atom.op is Op.CHOOSE and len(atoms) == 1:
+                test, *branches = (x.value() for x in atom.args)
+                places = (algebra.linear(shift, [weights[k]], [x]) for x in branches)
+                return algebra.choose(test, *(self.at(place, value) for place in places))
+        if (key := ("at", lift(index), lift(value))) not in self._known:
+            label = self.labels.get(value.payload) if lift(value).op is Op.VAR else None  # type: ignore[union-attr]
+            self._known[key] = self.fresh(label or "entry")
+            self.streams.append(At(self._known[key], lift(index), lift(value)))
+        return self._known[key]
+
+    def every(self, label: str, condition: Value) -> Value:
+        if not isinstance(condition, Term):
+            return condition
+        if (key := ("every", condition)) not in self._known:
+            self._known[key] = self.fresh(label, condition=True)
+            self.streams.append(Every(self._known[key], condition))
+        return self._known[key]
+
+    def scan(
+        self,
+        before: Sequence[Term],
+        start: Iterable[Value],
+        step: Iterable[Value],
+        inside: Value,
+        *,
+        backward: bool = False,
+    ) -> list[Term]:
+        """The state after each position. It moves only where `inside` holds."""
+        after = [self.fresh(self.labels[x.payload], condition=x.is_bool) for x in before]
+        moved = [
+            algebra.choose(inside, lift(y).value(), x) for x, y in zip(before, step, strict=True)
+        ]
+        first, later = tuple(map(lift, start)), tuple(map(lift, moved))
+        self.streams.append(Scan(tuple(before), tuple(after), first, later, backward))
+        return after
+
+    def running_sum(self, label: str, addend: Value, inside: Value) -> Term:
+        if (key := ("sum", lift(addend), lift(inside))) not in self._known:
+            total = self.fresh(label)
+            step = algebra.total([total, algebra.choose(inside, addend, 0)])
+            self._known[key] = self.scan([total], [0], [step], True)[0]
+        return self._known[key]
+
+    def require(self, condition: Value, scope: Scope | None, results: Iterable[Value] = ()) -> None:
+        """The claim is defined only if this holds. `results` are the values that rest on it."""
+        if condition is not True:
+            if scope is not None:
+                condition = self.every("defined", algebra.implies(scope.inside, condition))
+            self._needs.append(condition)
+            self._risky.update(names_in(results))
+
+    def alias(self, value: Value, scope: Scope | None) -> Term:
+        if scope is None or not isinstance(value, Term):
+            return lift(value)
+        name = self.fresh("alias", condition=value.is_bool)
+        self._aliases[name.payload] = scope, value
+        return name
+
+    def resolved(
+        self, terms: Iterable[Value], own: Scope | None = None
+    ) -> tuple[list[Value], Scope | None]:
+        """The user's terms over streams, and the one scope that they read, which must be `own`."""
+        roots = list(terms)
+        found = {x: self._aliases[x] for x in names_in(roots) if x in self._aliases}
+        scopes = {scope for scope, _ in found.values()} | ({own} if own else set())
+        scope = next(iter(scopes), None)
+        if len(scopes) > 1 or (scope is not None and scope.folding and own is None):
+            raise SymbolicUseError(
+                "at an unknown length, a value may depend on only one position at a time: take "
+                "this out of the enclosing every_position, every_prefix or fold"
+            )
+        domain = Terms()
+        values = substitute(roots, {name: term for name, (_, term) in found.items()}, domain)
+        self.require(domain.defined, scope)
+        return values, scope
+
+    def statement(self, goal: Value, assumptions: Value = True) -> Statement:
+        early = len(self._needs)
+        (assumed,), first = self.resolved([assumptions])
+        partial = len(self._needs) > early
+        (wanted,), second = self.resolved([goal])
+        if first or second:
+            raise OutOfReachError("the claim reads a position outside its every_position or fold")
+        whole = Statement(
+            tuple(self.inputs),
+            tuple(self.parameters),
+            tuple(self.streams),
+            lift(assumed),
+            max(self.least, 1),
+            self.before,
+            self.after,
+            self.labels,
+            tuple(self.calls),
+            self.tokens if len(self.inputs) == 1 else (),
+        )
+        defined = algebra.conjoin(self._needs)
+        read = [assumed, *(x for stream in whole.pruned().streams for x in reads(stream))]
+        risky = partial or self._risky & {*names_in(read)} or _any_partial(read)
+        holds = algebra.implies(assumed, algebra.conjoin([defined, wanted]))
+        holds = algebra.conjoin([holds, defined]) if risky else holds
+        if self.least > 1:
+            holds = algebra.implies(algebra.at_most(self.least, LENGTH), holds)
+        return _without_markers(replace(whole, goal=lift(holds)).pruned())
+
+
+def _any_partial(terms: Iterable[Value]) -> bool:
+    return any(term.partial for term in walk(terms))
+
+
+def _without_markers(statement: Statement) -> Statement:
+    """With no marker `SLOT` is 0. Also refuses a name that nothing defines."""
+    known = {v.name for v in (*statement.inputs, *statement.parameters)}
+    known |= {x.payload for s in statement.streams for x in writes(s)}
+    known |= {INDEX.payload, LENGTH.payload, SLOT.payload}
+    terms = [statement.goal, *(x for stream in statement.streams for x in reads(stream))]
+    if foreign := {*names_in(terms)} - known:
+        raise OutOfReachError(f"the claim reads {min(foreign)!r}, which is no input of it")
+    if statement.before or statement.after:
+        return statement
+    streams = (rewritten(s, lambda xs: assigned(xs, {SLOT: 0})) for s in statement.streams)
+    return replace(statement, streams=tuple(streams))
