@@ -158,13 +158,17 @@ def invariant(
             trusted=(INDUCTION,) if model is None else (INDUCTION, RECURRENCE),
         )
         bounded = FunctionClaim(system.unrolled, {"sequence": over})
-        return _Induction(about, system.obligations, bounded=bounded)
+        claim = Induction(about, system.obligations, bounded=bounded)
+        claim.least = int(model is not None)
+        return claim
 
     return decorate
 
 
-class _Induction(Argument):
+class Induction(Argument):
     """attnproof generates its base and its step, so no person vouches for how they fit."""
+
+    least = 0  # the shortest sequence that it covers
 
     @property
     def hand_steps(self) -> tuple[str, ...]:
@@ -238,14 +242,15 @@ class _System:
         return [replace(each, meanings=letters) for each in obligations]
 
     def unrolled(self, sequence: Any) -> object:
-        state = self.start
-        for token in sequence:
+        state, is_open = self.start, hasattr(sequence, "through")  # of unknown length
+        for token in () if is_open else sequence:
             state = self._next(state, token)
+        state = sequence.fold(state, self._next) if is_open and state else state
         fields: dict[str, Any] = dict(state)
         if (model := self.model) is not None:
-            if len(sequence) == 0:
+            if not is_open and len(sequence) == 0:
                 return True
             output = model(sequence)
-            fields["length"] = lift(len(sequence))
+            fields["length"] = sequence.length if is_open else lift(len(sequence))
             fields["output"] = output[-1] if model.readout.per_position else output
         return (self.conclusion or self.holds)(_State(**fields))

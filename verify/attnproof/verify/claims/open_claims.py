@@ -35,7 +35,7 @@ def _extreme(w: OpenWord, *, greatest: bool) -> Letter:
 
 _ONES, _HEIGHT = {1: 1, "1": 1}, {"(": 1, ")": -1}
 # The built-in specifications whose form for one length has a loop.
-_BUILT_IN: dict[str, Callable[[OpenWord], Any]] = {
+BUILT_IN: dict[str, Callable[[OpenWord], Any]] = {
     "parity": lambda w: _sum(w, _ONES) % 2,
     "majority": lambda w: functions.where(2 * _sum(w, _ONES) > w.length, 1, 0),
     "first": lambda w: w[0],
@@ -128,7 +128,7 @@ def _equivalent(claim: ModelEquivalence, w: OpenWord) -> Value:
 
 def _conforms(claim: Conformance, w: OpenWord) -> Value:
     spec, problem = claim.spec, claim.problem({"length": max(w.tape.least, 1)})
-    form = _BUILT_IN.get(spec.name) if SPECS.get(spec.name) is spec else None
+    form = BUILT_IN.get(spec.name) if SPECS.get(spec.name) is spec else None
     form = form or spec.symbolic
     if form is None or type(problem) is not ConformanceProblem:
         raise OutOfReachError(

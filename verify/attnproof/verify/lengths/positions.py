@@ -1,5 +1,79 @@
-from attnproof.verify.streams.statement import OutOfReachError
+"""The positions route: one query without quantifiers, over a word that is a function."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from attnproof.models.terms.node import Value, variable
+from attnproof.verify.backends.solver import TRUSTED, solve_text
+from attnproof.verify.engine.method import Candidate, Finding, Holds, Open
+from attnproof.verify.lengths.instances import Instances
+from attnproof.verify.lengths.queries import Session, Writer
+from attnproof.verify.problems.problem import Variable
+from attnproof.verify.runtime.limits import InternalError
+from attnproof.verify.runtime.work import Work
+from attnproof.verify.streams.statement import LENGTH, Statement
+
+Replaying = Callable[[Sequence[Mapping[str, Any]], Mapping[str, Any]], Candidate | None]
+
+_LONGEST_REPLAYED = 3000
 
 
-def positions_finding(s, w, f):
-    raise OutOfReachError("todo")
+def positions_finding(statement: Statement, work: Work, failing: Replaying) -> Finding:
+    """A solution may only show that an instance is missing, so it counts once it is replayed."""
+    for thorough in (False, True):
+        instances = Instances(statement, work, thorough=thorough)
+        conditions = [*instances.facts, instances.failure]
+        session = Session(instances.integers, work, instances.applications)
+        session.add(*conditions)
+        session.name(LENGTH)
+        answer = session.check(seconds=None if thorough else work.remaining / 2)
+        if answer is False:
+            return _proof(instances, conditions, work)
+        if answer and (found := _witness(statement, instances, session, failing)):
+            return found
+    return Open("the facts that it states about the heads do not settle the claim")
+
+
+def _proof(instances: Instances, conditions: Sequence[Value], work: Work) -> Finding:
+    text = Writer(instances.integers, instances.applications).script(conditions)
+    answer = solve_text(text, work)
+    if answer.status == "sat":
+        raise InternalError(f"two runs of z3 disagree on a query of {work.label}")
+    if answer.status != "unsat":
+        return Open(answer.reason)
+    certificate = {"route": "positions", "instances": len(instances.facts)}
+    return Holds((TRUSTED,), details={"certificate": certificate})
+
+
+def _witness(
+    statement: Statement, instances: Instances, session: Session, failing: Replaying
+) -> Candidate | None:
+    """Tokens that the query says nothing of are filled in with one value, each in turn."""
+    inputs = {v.name: v for v in statement.inputs}
+    read = [(name, *pair) for name, pair in instances.applications.items() if pair[0] in inputs]
+    wanted: list[Value] = [LENGTH, *(v.term for v in statement.parameters)]
+    for name, _, index in read:
+        wanted += [index, variable(name)]
+    for term in wanted:
+        session.name(term)
+    if not session.check():
+        return None
+    length, *values = session.least(LENGTH, wanted)
+    if length > _LONGEST_REPLAYED or any(x is None for x in values):
+        return None
+    constants = {v.name: x for v, x in zip(statement.parameters, values, strict=False)}
+    entries = values[len(constants) :]
+    for filler in range(4):
+        blank = {name: _filler(v, filler) for name, v in inputs.items()}
+        rows = [dict(blank) for _ in range(length)]
+        for (_, function, _), place, x in zip(read, entries[::2], entries[1::2], strict=True):
+            if isinstance(place, int) and 1 <= place <= length:
+                rows[place - 1][function] = x
+        if found := failing(rows, constants):
+            return found
+    return None
+
+
+def _filler(own: Variable, k: int) -> Any:
+    low = own.lower if own.lower is not None else min(0, (own.upper or 0) - k)
+    return low + k if own.contains(low + k) else low
