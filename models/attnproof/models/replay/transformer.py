@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from flint import arb, fmpq
 
+from attnproof.models.replay.running import running_results
 from attnproof.models.replay.terms import (
     ONE,
     ZERO,
@@ -115,9 +116,12 @@ def _attend(head: Head, rows: list[Row], wanted: Iterable[int]) -> list[list[Any
     anywhere = (head.mask.max_offset, head.mask.min_offset, head.mask.offsets) == (None,) * 3
     anywhere = anywhere and "@offset" not in names_in([head.score])
     best = _whole_scores(head, keys) if anywhere else None
+    queries = {i: query(rows[i]) for i in wanted}
+    if not anywhere and (running := running_results(head, queries, keys, values)) is not None:
+        return [running.get(i, blank) for i, blank in enumerate(results)]
     asked_by: dict[object, int] = {}
-    for i in wanted:
-        asking = {f"@q{k}": x for k, x in enumerate(query(rows[i]))}
+    for i, own in queries.items():
+        asking = {f"@q{k}": x for k, x in enumerate(own)}
         if anywhere and all(isinstance(x, fmpq) for x in asking.values()):
             twin = asked_by.setdefault(tuple((x.p, x.q) for x in asking.values()), i)
             if twin != i:
@@ -127,7 +131,11 @@ def _attend(head: Head, rows: list[Row], wanted: Iterable[int]) -> list[list[Any
                 chosen = [values[j] for j in best(*(int(x.p) for x in asking.values()))]
                 results[i] = _pool(head.pooling, [ZERO] * len(chosen), chosen)
                 continue
-        seen = [j for j in range(len(rows)) if _sees(head.mask, i, j, len(rows))]
+        near = range(len(rows))
+        if head.mask.offsets is not None:
+            near = near[max(0, i + min(head.mask.offsets, default=0)) :]
+            near = near[: 1 + max(head.mask.offsets, default=0) - min(head.mask.offsets, default=0)]
+        seen = [j for j in near if _sees(head.mask, i, j, len(rows))]
         if seen:
             scores = [score(asking | keys[j] | {"@offset": fmpq(j - i)})[0] for j in seen]
             results[i] = _pool(head.pooling, scores, [values[j] for j in seen])

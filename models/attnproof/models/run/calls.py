@@ -101,6 +101,8 @@ def shaped(readout: Readout, items: Sequence[Any], sequence: type = list) -> Any
 def call_output(model: Transformer, tokens: Iterable[object]) -> Any:
     from attnproof.models.replay.outputs import certified_outputs
 
+    if hasattr(tokens, "through"):  # a word of unknown length
+        return tokens.through(model, scores=False)
     return _call(model, tokens, certified_outputs, lambda call: call.outputs)
 
 
@@ -110,6 +112,8 @@ def call_scores(model: Transformer, tokens: Iterable[object]) -> Any:
     def stand_ins(call: Call) -> list[Any]:
         return [row[0] if len(row) == 1 else Word(row) for row in call.scores]
 
+    if hasattr(tokens, "through"):
+        return tokens.through(model, scores=True)
     return _call(model, tokens, certified_scores, stand_ins)
 
 

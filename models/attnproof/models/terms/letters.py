@@ -200,6 +200,12 @@ def _terms_in(items: Iterable[object]) -> Iterator[Term]:
             yield from _terms_in(item)
 
 
+def _forms() -> Any:
+    from attnproof.models.terms import word_forms
+
+    return word_forms
+
+
 class Word(tuple[Any, ...]):
     """A sequence of symbolic values, compared position by position with any list or string."""
 
@@ -235,8 +241,30 @@ class Word(tuple[Any, ...]):
     __hash__ = None  # type: ignore[assignment]
 
     def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, Term | Letter):
+            return _forms().entry(self, index)
         item = super().__getitem__(index)
         return Word(item) if isinstance(index, slice) else item
+
+    @property
+    def length(self) -> Term:
+        return lift(len(self))
+
+    def matches(self, pattern: str) -> Any:
+        """Whether the whole word matches a regular expression."""
+        return _forms().matches(self, pattern)
+
+    def every_prefix(self, holds: Callable[[Any], object]) -> Any:
+        """Whether the condition holds of each prefix that is not empty."""
+        return _forms().every_prefix(self, holds)
+
+    def every_position(self, holds: Callable[[Any], object]) -> Any:
+        """Whether the condition holds of each position, counted from 0."""
+        return _forms().every_position(self, holds)
+
+    def fold(self, start: object, step: Callable[[Any, Any], object]) -> Any:
+        """The state after `step(state, token)` on each token."""
+        return _forms().fold(self, start, step)
 
     def __add__(self, other: Iterable[Any]) -> Word:
         return Word((*self, *other))

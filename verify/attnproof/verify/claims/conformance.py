@@ -157,21 +157,21 @@ class ConformanceProblem(Formula):
         if self.wanted is None:
             return None
         self.skips_outputs = any(x is None or isinstance(x, Sometimes) for x in self.wanted)
-        goal = functions.all_of(map(self._agrees, self.call.outputs, self.wanted))
+        goal = functions.all_of(map(self.agrees, self.call.outputs, self.wanted))
         return Trace(goal.value(), calls=(self.call,))
 
     @property
     def calls(self) -> tuple[Call, ...]:
         return (self.call,)
 
-    def _agrees(self, output: Any, wanted: Any) -> Term:
+    def agrees(self, output: Any, wanted: Any) -> Term:
         if wanted is None:
             return functions.all_of([])
         if wanted is NO_OUTPUT:
             return functions.any_of([])
         if isinstance(wanted, Sometimes):
             cases = wanted.cases.items()
-            return functions.all_of(functions.implies(c, self._agrees(output, x)) for x, c in cases)
+            return functions.all_of(functions.implies(c, self.agrees(output, x)) for x, c in cases)
         if isinstance(output, Letter):
             return output.matches(wanted)
         if isinstance(wanted, Letter):

@@ -76,11 +76,11 @@ class ModelEquivalence(FunctionClaim):
         return sizes
 
     def _agree(self, w: Word) -> Term:
-        return self._close(self.first(w), self.second(w))
+        return self.close(self.first(w), self.second(w))
 
-    def _close(self, a: Any, b: Any) -> Term:
+    def close(self, a: Any, b: Any) -> Term:
         if isinstance(a, Word):
-            return functions.all_of(self._close(x, y) for x, y in zip(a, b, strict=True))
+            return functions.all_of(self.close(x, y) for x, y in zip(a, b, strict=True))
         if self.tolerance:
             gap = functions.subtract(a, b)
             return (gap <= self.tolerance) & (gap >= -self.tolerance)

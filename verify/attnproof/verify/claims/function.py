@@ -18,8 +18,9 @@ from attnproof.models.errors import InputError, SymbolicUseError, UndefinedError
 from attnproof.models.numbers import Rational
 from attnproof.models.run.calls import Call, recording
 from attnproof.models.terms import functions
-from attnproof.models.terms.node import INPUT_MARK, Value, names_in
+from attnproof.models.terms.node import INPUT_MARK, Term, Value, names_in
 from attnproof.models.terms.operand import Comparison, comparisons
+from attnproof.models.terms.word_forms import index_hazards
 from attnproof.verify.claims.claim import Claim
 from attnproof.verify.problems.about import About
 from attnproof.verify.problems.formula import Formula, Trace
@@ -125,11 +126,13 @@ class FunctionClaim(Claim):
         """With `run`, models return their outputs to the function instead of stand-ins."""
         assumed: list[tuple[Value, str]] = []
         made: list[Comparison] = []
+        hazards: list[Term] = []
         with user_code(), misuse.watching(traced=not run), recording(run=run) as calls:
             context = copy_context()
             context.run(_assumed.set, assumed)
             context.run(_plain.set, self.plain)
             context.run(comparisons.set, made)
+            context.run(index_hazards.set, hazards)
             try:
                 result = context.run(self.function, **arguments)
             except _Excluded:
@@ -138,6 +141,7 @@ class FunctionClaim(Claim):
                 error.cause += "" if self.plain else _PLAIN_HINT
                 raise
         goal = self._goal(result)
+        goal = functions.keeping(goal, hazards).value()
         texts = tuple(dict.fromkeys(text for _, text in assumed))
         if self.plain:
             self._require_listed(texts)

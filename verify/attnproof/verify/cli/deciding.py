@@ -31,7 +31,7 @@ _PATH = click.Path(path_type=Path)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 size_option = click.option(
-    "--size", multiple=True, metavar="SIZES", help="8, 1..16 or length=1..16."
+    "--size", multiple=True, metavar="SIZES", help="8, 1..16, length=1..16 or all."
 )
 timeout_option = click.option(
     "--timeout",

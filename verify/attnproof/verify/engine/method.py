@@ -32,6 +32,7 @@ class Candidate:
     problem: Problem | None = None
     certain: bool = True  # found with no abstraction, so a replay that passes is an internal error
     shortest: bool = False  # for a problem about all sizes: no smaller size fails
+    shrink: bool = True  # off for a long word with a pattern, which shrinking would only slow
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any
 from attnproof.models import clock
 from attnproof.models.errors import InputError
 from attnproof.verify.claims.claim import Claim, Note
+from attnproof.verify.claims.every_length import at_every_length
 from attnproof.verify.engine.originals import against_originals
 from attnproof.verify.engine.portfolio import check_method_name
 from attnproof.verify.engine.verdict import SizeResult, Verdict, conclude, noted
@@ -46,6 +47,7 @@ def prove(
         from attnproof.verify.lean.project import check_folder
 
         check_folder(lean)
+    claim = at_every_length(claim, size)
     sizes = claim.instances(size)
     journal = None if settings.out is None else Journal(settings.out, claim.name)
     for module in _SHARED_MODULES:

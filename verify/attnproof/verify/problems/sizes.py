@@ -13,6 +13,16 @@ MAX_SIZE = 10_000_000
 SizeRequest: TypeAlias = int | str | Iterable[int] | Iterable[str] | Mapping[str, Any] | None
 
 
+class AllLengths(tuple[int, ...]):
+    """What `length="all"` gives. Its entries serve the commands that try one length at a time."""
+
+
+def asks_for_all(request: object) -> bool:
+    texts = [*request.values()] if isinstance(request, Mapping) else request
+    text = texts[0] if isinstance(texts, list | tuple) and len(texts) == 1 else texts
+    return isinstance(text, str) and bool(re.fullmatch(r"\s*(length\s*=\s*)?all\s*", text))
+
+
 def size_values(request: int | str | Iterable[int]) -> Sequence[int]:
     """Sizes from 8, range(1, 17), "1..16" or "2,4,8"."""
     if isinstance(request, str):
@@ -22,7 +32,9 @@ def size_values(request: int | str | Iterable[int]) -> Sequence[int]:
         ]
         ranges = [range(int(m[1]), int(m[2] or m[1]) + 1) if m else range(0) for m in spans]
         if not all(ranges):
-            raise InputError(f"cannot read the size {request!r}; write 8, 1..16 or length=1..16")
+            raise InputError(
+                f"cannot read the size {request!r}; write 8, 1..16, length=1..16 or all"
+            )
     else:
         ranges = [range(request, request + 1)] if isinstance(request, int) else [request]  # type: ignore[list-item]
     if not all(isinstance(part, Iterable) for part in ranges):
@@ -36,7 +48,7 @@ def size_values(request: int | str | Iterable[int]) -> Sequence[int]:
 
 
 def requested(request: Any) -> dict[str, Sequence[int]]:
-    if request is None:
+    if request is None or asks_for_all(request):
         return {}
     if isinstance(request, Mapping):
         return {name: size_values(values) for name, values in request.items()}

@@ -15,7 +15,7 @@ from attnproof.models.terms.letters import Letter, Token, Word, check_alphabet, 
 from attnproof.models.terms.node import Value, lift
 from attnproof.verify.problems.exact_json import number_from_json, to_json
 from attnproof.verify.problems.problem import Point, Size, Variable
-from attnproof.verify.problems.sizes import size_values
+from attnproof.verify.problems.sizes import AllLengths, asks_for_all, size_values
 
 
 class LengthOf(tuple[int, ...]):
@@ -31,7 +31,9 @@ def length_of(argument: str) -> LengthOf:
     return link
 
 
-def _lengths(length: int | Iterable[int]) -> Sequence[int]:
+def _lengths(length: int | str | Iterable[int]) -> Sequence[int]:
+    if isinstance(length, AllLengths) or asks_for_all(length):
+        return AllLengths(range(1, 9))
     return length if isinstance(length, LengthOf) else size_values(length)
 
 
@@ -171,7 +173,7 @@ def _as_list(shown: Any) -> list[Any]:
     return shown
 
 
-def words(alphabet: Iterable[Token], *, length: int | Iterable[int]) -> Words:
+def words(alphabet: Iterable[Token], *, length: int | str | Iterable[int]) -> Words:
     """All words over an alphabet, at these lengths."""
     return Words(check_alphabet(alphabet), _lengths(length))
 
@@ -180,7 +182,7 @@ def reals(
     lower: object = None,
     upper: object = None,
     *,
-    length: int | Iterable[int] | None = None,
+    length: int | str | Iterable[int] | None = None,
     width: int | None = None,
 ) -> Numbers:
     """A real number between inclusive bounds; with `length`, a sequence of them."""
@@ -191,7 +193,7 @@ def integers(
     lower: object = None,
     upper: object = None,
     *,
-    length: int | Iterable[int] | None = None,
+    length: int | str | Iterable[int] | None = None,
     width: int | None = None,
 ) -> Numbers:
     """A whole number between inclusive bounds; with `length`, a sequence of them."""
@@ -202,7 +204,7 @@ def _numbers(
     lower: object,
     upper: object,
     integer: bool,
-    length: int | Iterable[int] | None,
+    length: int | str | Iterable[int] | None,
     width: int | None,
 ) -> Numbers:
     low, high = (None if b is None else as_constant(b, "a bound") for b in (lower, upper))
