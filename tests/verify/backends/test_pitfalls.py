@@ -198,7 +198,7 @@ def test_a_ball_that_is_not_finite_decides_nothing():
 def test_equal_irrational_scores_are_never_guessed():
     net = Builder(alphabet="a")
     i = net.position("i")
-    key = net.map("key", sqrt(2 * i * i) / i)
+    key = net.map("key", exp(i) * exp(1 - i))
     model = net.output(net.attend("best", value=i, query=[1], key=[key], pooling="leftmost"))
     verdict = prove(claim(w=words("a", length=3))(lambda w: model(w) == 2), method="enumerate")
     assert verdict.kind == "unknown"

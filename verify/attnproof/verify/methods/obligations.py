@@ -13,7 +13,7 @@ from attnproof.models.errors import UndecidedError, UndefinedError
 from attnproof.models.numbers import Rational
 from attnproof.models.terms import algebra
 from attnproof.models.terms.functions import all_of
-from attnproof.models.terms.node import Op, Term, Value, lift, names_in, ops_in
+from attnproof.models.terms.node import TRANSCENDENTAL, Op, Term, Value, lift, names_in, ops_in
 from attnproof.models.terms.substitution import substitute
 from attnproof.verify.backends import solver
 from attnproof.verify.claims.argument import Argument, ArgumentProblem, Obligation
@@ -82,6 +82,10 @@ def discharge(obligation: Obligation, work: Work) -> Outcome:
         raise InternalError(f"z3 proved {obligation.name!r}, but a spot check fails")
     if replay.status != "holds":
         return Outcome("has hypotheses whose example did not replay")
+    if ops_in([obligation.hypothesis, obligation.conclusion]) & TRANSCENDENTAL:
+        from attnproof.verify.analytic import search
+
+        return Outcome(trusted=(solver.TRUSTED, *search.TRUSTED))
     return Outcome()
 
 
@@ -90,7 +94,7 @@ def _shown(obligation: Obligation, name: str, value: Any) -> object:
     return repr(meanings[value]) if value in range(len(meanings)) else to_json(value)
 
 
-class _Cancelling(Symbolic):
+class Cancelling(Symbolic):
     """A mean times its count is the total again: z3 stalls on the remainder of such a product."""
 
     @staticmethod
@@ -105,7 +109,7 @@ class _Cancelling(Symbolic):
 
 def _with_hazards(term: Term) -> tuple[Value, Value]:
     """The condition, and where it is undefined."""
-    domain = _Cancelling()
+    domain = Cancelling()
     return substitute([term], {}, domain)[0], algebra.negate(domain.defined)
 
 
@@ -113,6 +117,10 @@ def _solve(conditions: Sequence[Value], integers: Sequence[Term], work: Work) ->
     """Polynomials are decidable over the reals and not over the integers, so those go first."""
     if algebra.conjoin(conditions) is False:
         return solver.Answer("unsat")
+    if ops_in(conditions) & TRANSCENDENTAL:
+        from attnproof.verify.analytic import search
+
+        return search.solve(conditions, [Variable(x.payload, integer=True) for x in integers], work)
     if integers and ops_in(conditions) & {Op.PRODUCT, Op.RECIPROCAL}:
         relaxed = solver.solve([*conditions, *_spacing(integers)], (), work)
         if relaxed.status == "unsat":

@@ -1,0 +1,1 @@
+"""Generation for any number of steps, by induction on the step."""

@@ -1,0 +1,1 @@
+"""The least value of a constant from which a claim holds."""
