@@ -6,6 +6,8 @@ from random import Random
 
 from campaign.case import Case
 from campaign.families import (
+    approximations,
+    chains_of_thought,
     edges,
     equivalences,
     formulas,
@@ -47,6 +49,9 @@ FAMILIES = (
     Family(one_layer.parity_limits, 6, 3),
     Family(machines.machine_simulation, 4, 10),
     Family(series.series_bound, 8),
+    Family(approximations.approximation, 20, 4),
+    Family(approximations.free_scale, 8, 4),
+    Family(chains_of_thought.chain_of_thought, 3, 10),
     Family(edges.neighbours, 12),
     Family(edges.live_import, 3, 10),
     Family(edges.reloaded_model, 20),

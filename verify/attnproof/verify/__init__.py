@@ -14,6 +14,7 @@ from attnproof.verify.claims.specs import Spec
 from attnproof.verify.engine.sweep import prove
 from attnproof.verify.engine.verdict import Verdict, Witness
 from attnproof.verify.fuzzing.run import fuzz
+from attnproof.verify.generation.claim import decoding
 from attnproof.verify.mutation import mutants, mutate
 from attnproof.verify.problems.about import About
 from attnproof.verify.problems.spaces import Space, integers, length_of, reals, words
@@ -21,6 +22,7 @@ from attnproof.verify.report.files import write_report
 from attnproof.verify.simulators.circuit_space import circuits
 from attnproof.verify.simulators.every_circuit import simulates_every_circuit
 from attnproof.verify.simulators.one_circuit import Simulation
+from attnproof.verify.thresholds.search import threshold
 
 __all__ = [
     "About",
@@ -43,6 +45,7 @@ __all__ = [
     "circuits",
     "claim",
     "claims_in",
+    "decoding",
     "fuzz",
     "induction",
     "integers",
@@ -54,6 +57,7 @@ __all__ = [
     "reals",
     "requires",
     "simulates_every_circuit",
+    "threshold",
     "words",
     "write_report",
 ]

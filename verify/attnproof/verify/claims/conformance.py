@@ -97,6 +97,11 @@ class Conformance(Claim):
         notes = run.on_witness(witness)
         if self.model.readout.kind == "value" and not self.tolerance:
             notes.append("Softmax seldom gives a number exactly; --tolerance allows a difference.")
+        if self.weights.description.family == "tracr":
+            notes.append(
+                "Tracr's mlp_exactness may be too small for this length; `attnproof threshold` "
+                "searches for one that is enough."
+            )
         return notes
 
 
