@@ -7,11 +7,14 @@ from weakref import WeakKeyDictionary
 
 import pytest
 
+from attnproof.models.domains import symbolic
 from attnproof.models.plan import lowering, steps
 from attnproof.models.replay import transformer as plain
 from attnproof.models.terms.node import lift
 from attnproof.verify import About, Argument, prove
 from attnproof.verify.cli.targets import catalogue
+from attnproof.verify.methods import compilation
+from attnproof.verify.problems.sizes import AllLengths
 from attnproof.verify.runtime.limits import InternalError
 
 RECORDED = json.loads((Path(__file__).parents[1] / "data" / "catalogue.json").read_text())
@@ -69,10 +72,17 @@ def break_pooling(monkeypatch, pooling, *, translated):
     # A dead head in the plan would be translated too, and rightly equal its circuit or formula.
     if not translated:
         monkeypatch.setattr(lowering, "Attend", lambda head, names: steps.Attend(dead(head), names))
+    working = symbolic.pool_chosen
+    for module in (symbolic, compilation):
+        monkeypatch.setattr(
+            module,
+            "pool_chosen",
+            lambda kind, *rest: 0 if kind == pooling else working(kind, *rest),
+        )
 
 
 def is_proved(claim):
-    small = {key: sorted(values)[:5] for key, values in claim.sizes.items()}
+    small = {k: sorted(x)[:5] for k, x in claim.sizes.items() if not isinstance(x, AllLengths)}
     try:
         return prove(claim, small, jobs=1).proved
     except InternalError:
@@ -91,8 +101,7 @@ def test_an_entry_is_not_proved_once_its_heads_return_0(kind, name, monkeypatch)
         break_relays(monkeypatch)
     else:
         break_pooling(monkeypatch, kind, translated="upper-bound" in name or "polynomials" in name)
-    claim = PROVED[name]
-    whole = getattr(claim, "inner", claim)
-    # To save time: an argument fails with its first obligation.
-    first = [Argument(About(name), whole.obligations()[:1])] if isinstance(whole, Argument) else []
+    # To save time: an entry fails with its claim unaudited, and an argument with its first part.
+    claim = getattr(PROVED[name], "inner", PROVED[name])
+    first = [Argument(About(name), claim.obligations()[:1])] if isinstance(claim, Argument) else []
     assert not all(map(is_proved, [*first, claim]))

@@ -1,13 +1,21 @@
 from dataclasses import replace
+from fractions import Fraction
 from itertools import product
 from random import Random
 
 import pytest
 
-from attnproof.models import InputError
-from attnproof.models.preisach import pal, stack_of, total_variation, turning_word
+from attnproof.models import InputError, variable, where
+from attnproof.models.preisach import (
+    pal,
+    range_by_pal,
+    relay_by_attention,
+    stack_of,
+    total_variation,
+    turning_word,
+)
 from attnproof.models.preisach.logic import evaluate
-from attnproof.proofs.preisach import CLAIMS, logic, machines, maximum, memory
+from attnproof.proofs.preisach import CLAIMS, logic, machines, maximum, memory, ranges, separations
 from attnproof.proofs.preisach.networks import LEVELS, seeded_network
 from attnproof.verify import prove
 
@@ -47,6 +55,23 @@ def test_a_head_with_one_wrong_relay_is_refuted(monkeypatch):
     monkeypatch.setattr(memory, "HEAD", pal(wrong, at="last"))
     assert decided("head-reads-stack").refuted
     assert decided("streaming-equals-head").refuted
+
+
+def test_an_attention_head_with_another_threshold_is_refuted_at_all_lengths(monkeypatch):
+    monkeypatch.setattr(separations, "ONE_HEAD", relay_by_attention(6, 3 + Fraction(1, 10**9)))
+    assert len(decided("relay-is-attention").witness.input) == 2
+
+
+def test_a_range_that_is_capped_is_refuted_at_all_lengths(monkeypatch):
+    readout = ranges.BY_ATTENTION.readout
+    capped = where(variable("high") > 10**9, 0, readout.terms[0])
+    model = replace(ranges.BY_ATTENTION, readout=replace(readout, terms=(capped,)))
+    monkeypatch.setattr(ranges, "BY_ATTENTION", model)
+    assert decided("range-by-attention").refuted
+
+
+def test_fewer_latches_miss_the_resolution():
+    assert prove(ranges.to_resolution(range_by_pal(7)), jobs=1).refuted
 
 
 def test_a_table_that_differs_from_the_network_is_refuted(monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 
 from attnproof.verify import Note, prove
 from attnproof.verify.cli.targets import catalogue
+from attnproof.verify.problems.sizes import AllLengths
 
 RECORDED = json.loads((Path(__file__).parents[1] / "data" / "catalogue.json").read_text())
 ENTRIES = {claim.name: claim for claim in catalogue()}
@@ -22,12 +23,13 @@ def test_the_entry_has_its_recorded_verdict(name):
     if RECORDED[name] == "noted":
         assert isinstance(claim, Note)
         return
-    small = {key: sorted(values)[:3] for key, values in claim.sizes.items()}
+    small = {k: sorted(x)[:3] for k, x in claim.sizes.items() if not isinstance(x, AllLengths)}
     verdict = prove(claim, None if claim.about.recorded_false else small, jobs=1)
     assert (verdict.basis or verdict.kind) == RECORDED[name], verdict
     assert bool(verdict.given) == (verdict.basis == "given")
     assert verdict.refuted == claim.about.recorded_false
     assert verdict.basis == claim.about.recorded_basis
+    assert verdict.scope.all_sizes or len(small) == len(claim.sizes)
 
 
 def test_the_list_opens_each_paper_with_its_main_theorems(cli):

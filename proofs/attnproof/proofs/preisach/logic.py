@@ -6,7 +6,7 @@ from itertools import starmap
 from random import Random
 from typing import Any
 
-from attnproof.models import Term, Transformer, all_of, any_of, total
+from attnproof.models import Term, Transformer, all_of, where
 from attnproof.models.preisach import (
     Decoder,
     Mlp,
@@ -53,10 +53,8 @@ def compiled(text: str, on_grid: bool = False) -> Transformer:
     return compile_formula(text, LEVELS if on_grid else None)
 
 
-def compiles(text: str, how: str, *, on_grid: bool, longest: int) -> Claim:
-    lengths = range(1, longest + 1)
-
-    @claim(u=words(LEVELS, length=lengths) if on_grid else reals(length=lengths))
+def compiles(text: str, how: str, *, on_grid: bool) -> Claim:
+    @claim(u=words(LEVELS, length="all") if on_grid else reals(length="all"))
     def agrees(u: Signal) -> Any:
         return compiled(text, on_grid)(u) == evaluate(text, u)
 
@@ -93,10 +91,10 @@ def back_to_efo(u: Signal) -> Term:
     'independent this query does not. So "bounded-depth PAL is contained in EFO", as written here, '
     "is false for our EFO.",
 )
-@claim(w=words(LEVELS, length=range(1, 9)))
-def beyond_efo(w: Signal) -> Any:
+@claim(w=words(LEVELS, length="all"))
+def beyond_efo(w: Any) -> Any:
     """A two-layer PAL-transformer outputs whether some token equals 1."""
-    return saw_a_one()(w) == total([any_of(x == 1 for x in w)])
+    return saw_a_one()(w) == where(w.count(1) > 0, 1, 0)
 
 
 @entry(
@@ -155,7 +153,7 @@ def seeded_since_formula(random: Random, depth: int) -> str:
     DERIVED,
     "Argued for every formula: `p since q` is the relay (2, 0) on the signal p + 2q.",
 )
-@claim(w=words(LEVELS, length=range(1, 7)))
+@claim(w=words(LEVELS, length="all"))
 def since_to_pal(w: Signal) -> Term:
     """Twelve seeded formulas of Since logic, nested three deep, equal their compiled models."""
     texts = [seeded_since_formula(Random(seed), 3) for seed in FORMULA_SEEDS]
@@ -176,7 +174,7 @@ def _as_since(seed: int, depth: int) -> tuple[Transformer, Any, Expression]:
     "Argued for every network: a relay is `signal > beta since signal >= alpha`. So over a finite "
     "alphabet, PAL without position encoding or feedback defines exactly Since logic.",
 )
-@claim(w=words(LEVELS, length=range(1, 5)))
+@claim(w=words(LEVELS, length="all"))
 def back_to_since(w: Signal) -> Term:
     """For four seeded PAL-transformers of depth 1 and 2, the Since formula read back from each
     holds exactly where the network gives the output that it gives on (2, 0, 1)."""
@@ -187,17 +185,15 @@ def back_to_since(w: Signal) -> Term:
 
 
 CLAIMS = [
-    entry("efo-relays-to-pal", DERIVED)(
-        compiles(RELAYS, "With one layer", on_grid=False, longest=6)
-    ),
+    entry("efo-relays-to-pal", DERIVED)(compiles(RELAYS, "With one layer", on_grid=False)),
     entry("efo-chain-to-pal", DERIVED)(
-        compiles(CHAIN, "With three layers of latches", on_grid=False, longest=6)
+        compiles(CHAIN, "With three layers of latches", on_grid=False)
     ),
     entry("efo-live-to-pal", DERIVED)(
-        compiles(LIVE, "With one head and a lookup network", on_grid=True, longest=5)
+        compiles(LIVE, "With one head and a lookup network", on_grid=True)
     ),
     entry("efo-order-to-pal", DERIVED)(
-        compiles(ORDER, "Compiled through Since logic", on_grid=True, longest=5)
+        compiles(ORDER, "Compiled through Since logic", on_grid=True)
     ),
     back_to_efo,
     beyond_efo,

@@ -35,7 +35,6 @@ BUSY_BEAVERS = {
 }
 _OPERATIONS = {"keep": KEEP, "pop": POP, "push 1": 1, "push 2": 2}
 DEPTH = 16
-_MOST_STEPS = 300  # the busiest of them takes 223
 _MACHINES = f"The beavers are {', '.join(BUSY_BEAVERS)}, and the relays have depth {DEPTH}."
 _LOOP = "attnproof's stepping of a model, a token at a time"
 _LIMITS = (
@@ -134,7 +133,8 @@ def mirrors(w: list[str]) -> bool:
 
 @cache
 def _run_on_relays(text: str) -> MachineRun:
-    return compiled(text, DEPTH).run(max_steps=_MOST_STEPS, check_depth=False, streaming=False)
+    most = 3 * BUSY_BEAVERS[text][0]  # a move takes up to three steps
+    return compiled(text, DEPTH).run(max_steps=most, check_depth=False, streaming=False)
 
 
 @entry("busy-beavers", SUPPORTS, _MACHINES, _LIMITS, trusted=(_LOOP,))

@@ -1,15 +1,12 @@
-"""PAL beside attention: rate independence, the range, and random access."""
+"""PAL beside attention: rate independence, random access, and relays as attention."""
 
 from collections.abc import Sequence
-from fractions import Fraction
 from typing import Any
 
-from attnproof.models import Relay, Term, all_of, any_of, implies, lookup, maximum, minimum
+from attnproof.models import Relay, Term, all_of, lookup
 from attnproof.models.preisach import (
     pal,
     random_access,
-    range_by_attention,
-    range_by_pal,
     relay_by_attention,
     relay_is_on,
     same_turning_word,
@@ -17,11 +14,11 @@ from attnproof.models.preisach import (
 )
 from attnproof.proofs.preisach.entries import DERIVED, OPPOSES, STATED, SUPPORTS, entry
 from attnproof.proofs.preisach.networks import LEVELS, remembers, seeded_network
-from attnproof.verify import assume, claim, integers, reals, requires, words
+from attnproof.verify import assume, claim, integers, reals, words
 
 Signal = Sequence[Term]
 
-SAW_A_ONE, BY_ATTENTION, BY_PAL = saw_a_one(), range_by_attention(), range_by_pal(8)
+SAW_A_ONE = saw_a_one()
 ONE_RELAY, ONE_HEAD = pal([Relay(6, 3)]), relay_by_attention(6, 3)
 
 
@@ -49,42 +46,6 @@ def stutter_invariant(w: Signal) -> Term:
     networks = [SAW_A_ONE, *(seeded_network(depth, depth) for depth in (1, 2, 3))]
     same = [net([*w[: k + 1], *w[k:]]) == net(w) for net in networks for k in range(len(w))]
     return all_of([*same, *map(remembers, networks)])
-
-
-@entry(
-    "range-by-attention",
-    OPPOSES,
-    'Argued: the same two heads serve every length, so "bounded-depth transformers cannot compute '
-    'max - min", as written here, is false for hard attention.',
-)
-@requires(layers=1, heads=2, pooling="leftmost")
-@claim(u=reals(length=range(1, 9)))
-def range_attention(u: Signal) -> Any:
-    """One layer with two hard-attention heads outputs max - min."""
-    return BY_ATTENTION(u) == maximum(u) - minimum(u)
-
-
-@entry(
-    "range-by-pal-is-exact",
-    STATED,
-    "Argued: finitely many relays miss a change within one threshold cell, whatever their "
-    "weights; latches of uniform density give the exact range.",
-    nearest="range-by-pal",
-)
-@claim(u=reals(0, 1, length=range(1, 4)))
-def range_exact(u: Signal) -> Any:
-    """Two heads of 8 latches, on u and on 1 - u, output max - min of a signal in [0, 1]."""
-    return BY_PAL(u) == maximum(u) - minimum(u)
-
-
-@entry("range-by-pal", SUPPORTS)
-@claim(u=reals(0, 1, length=range(1, 5)))
-def range_to_resolution(u: Signal) -> Any:
-    """Two heads of 8 latches, on u and on 1 - u, fall short of max - min by at least 0 and less
-    than 2/8, and by 0 if every sample is a multiple of 1/8."""
-    error = maximum(u) - minimum(u) - BY_PAL(u)
-    on_grid = all_of(any_of(8 * x == k for k in range(9)) for x in u)
-    return (error >= 0) & (error < Fraction(2, 8)) & implies(on_grid, error == 0)
 
 
 @entry(
@@ -128,7 +89,7 @@ def with_positions(bits: Signal, p: Term) -> Any:
     'incomparable", as written here, is false for those. The head needs a position-wise threshold '
     "test, which a ReLU network provides on a finite alphabet.",
 )
-@claim(u=reals(length=range(1, 9)))
+@claim(u=reals(length="all"))
 def relay_is_attention(u: Signal) -> Any:
     """One causal rightmost-hard attention head equals the relay (6, 3) at every position."""
     return ONE_HEAD(u) == ONE_RELAY(u)
@@ -137,9 +98,6 @@ def relay_is_attention(u: Signal) -> Any:
 CLAIMS = [
     rate_independent,
     stutter_invariant,
-    range_attention,
-    range_exact,
-    range_to_resolution,
     no_random_access,
     with_positions,
     relay_is_attention,

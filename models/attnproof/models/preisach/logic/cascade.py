@@ -7,15 +7,13 @@ decomposition is then a cascade of set-reset memories, and each of those is one 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cache
-from itertools import combinations
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational
-from attnproof.models.preisach.logic.evaluation import Structure
+from attnproof.models.preisach.logic.automaton import Automaton, on_extrema
 from attnproof.models.preisach.logic.syntax import (
     TRUE,
     Expression,
@@ -29,117 +27,15 @@ from attnproof.models.preisach.logic.syntax import (
     walk,
 )
 
-MAX_STATES = 20_000
 MAX_SETS = 400
 
-# A level, and the variables that stand at its position.
-_Letter: TypeAlias = tuple[Rational, frozenset[str]]
 _States: TypeAlias = frozenset[int]
-
-
-@dataclass(frozen=True)
-class _Automaton:
-    """Minimal and deterministic. It starts in state 0."""
-
-    moves: Sequence[Mapping[Any, int]]
-    accepts: Sequence[bool]
-
-
-def _explore(
-    letters: Sequence[Any],
-    start: Any,
-    step: Callable[[Any, Any], Any],
-    accepts: Callable[[Any], bool],
-) -> _Automaton:
-    states, numbers, rows = [start], {start: 0}, []
-    for state in states:
-        targets = [step(state, letter) for letter in letters]
-        for target in targets:
-            if numbers.setdefault(target, len(states)) == len(states):
-                states.append(target)
-        rows.append([numbers[target] for target in targets])
-        if len(states) > MAX_STATES:
-            raise InputError(f"its automaton is past the limit of {MAX_STATES:,} states")
-    final, classes = [accepts(state) for state in states], [0] * len(states)
-    while True:
-        seen: dict[Hashable, int] = {}
-        refined = [
-            seen.setdefault((final[q], classes[q], *(classes[r] for r in row)), len(seen))
-            for q, row in enumerate(rows)
-        ]
-        if refined == classes:
-            break
-        classes = refined
-    members = [classes.index(c) for c in range(len(seen))]
-    moves = [{a: classes[r] for a, r in zip(letters, rows[q], strict=True)} for q in members]
-    return _Automaton(moves, [final[q] for q in members])
-
-
-def _on_words(e: Expression, levels: Sequence[Rational]) -> _Automaton:
-    """Right on the words in which each free variable marks exactly one position."""
-    subsets = [
-        frozenset(c) for k in range(len(e.free) + 1) for c in combinations(sorted(e.free), k)
-    ]
-    letters = [(level, marks) for level in levels for marks in subsets]
-    if len(letters) > MAX_STATES:
-        raise InputError("it has too many variables in one subformula")
-    if e.kind in ("at_most", "before"):
-
-        def remember(marked: Any, letter: _Letter) -> Any:
-            fresh = letter[1] and not any(letter[1] & marks for _, marks in marked)
-            return (*marked, letter) if fresh else marked
-
-        def holds(marked: Sequence[_Letter]) -> bool:
-            places = {name: i for i, (_, marks) in enumerate(marked) for name in marks}
-            word = Structure([level for level, _ in marked], "positions")
-            return places.keys() == e.free and word.value(e, places) is True
-
-        return _explore(letters, (), remember, holds)
-    inner = [_on_words(part, levels) for part in e.parts]
-
-    def move(k: int, q: int, level: Rational, marks: frozenset[str]) -> int:
-        return inner[k].moves[q][level, marks & e.parts[k].free]
-
-    if e.kind == "exists":
-
-        def guess(runs: frozenset[tuple[int, bool]], letter: _Letter) -> Any:
-            level, marks = letter
-            here = {(move(0, q, level, marks | {*e.names}), True) for q, used in runs if not used}
-            return frozenset({(move(0, q, level, marks), used) for q, used in runs} | here)
-
-        start = frozenset({(0, False)})
-        return _explore(
-            letters, start, guess, lambda r: any(u and inner[0].accepts[q] for q, u in r)
-        )
-    return _explore(
-        letters,
-        (0,) * len(inner),
-        lambda qs, letter: tuple(move(k, q, *letter) for k, q in enumerate(qs)),
-        lambda qs: all(m.accepts[q] for m, q in zip(inner, qs, strict=True)) == (e.kind == "and"),
-    )
-
-
-def _on_signals(sentence: Expression, levels: Sequence[Rational]) -> _Automaton:
-    """Feeds the word automaton the turning points. The latest sample waits until it is one."""
-    words = _on_words(sentence, levels)
-
-    def read(q: int, level: Rational) -> int:
-        return words.moves[q][level, frozenset()]
-
-    def step(state: Any, x: Rational) -> Any:
-        q, latest, rising = state
-        if latest is None or x == latest:
-            return q, x, rising
-        return q if rising == (x > latest) else read(q, latest), x, x > latest
-
-    start = 0, None, None
-    return _explore(levels, start, step, lambda s: s != start and words.accepts[read(s[0], s[1])])
 
 
 class _Holonomy:
     """The sets of states that words can leave open, and how each splits into smaller ones."""
 
-    def __init__(self, automaton: _Automaton, levels: Sequence[Rational]) -> None:
+    def __init__(self, automaton: Automaton, levels: Sequence[Rational]) -> None:
         import networkx as nx
 
         self.moves, self.everything = automaton.moves, frozenset(range(len(automaton.moves)))
@@ -184,7 +80,7 @@ def is_ordinal(sentence: Expression) -> bool:
 
 
 def since_form(sentence: Expression, levels: Sequence[Rational]) -> Expression:
-    automaton = _on_signals(sentence, levels)
+    automaton = on_extrema(sentence, levels)
     holonomy, letter = _Holonomy(automaton, levels), {a: is_level(a) for a in levels}
 
     @cache
@@ -224,4 +120,4 @@ def since_form(sentence: Expression, levels: Sequence[Rational]) -> Expression:
                 if k in chosen:
                     cases[tile].append(conjunction([known[s], chosen[k]]))
         known = {s: disjunction(ways) for s, ways in cases.items()}
-    return disjunction(held for s, held in known.items() if automaton.accepts[min(s)])
+    return disjunction(held for s, held in known.items() if automaton.outputs[min(s)])

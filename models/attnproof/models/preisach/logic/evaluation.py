@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from attnproof.models.errors import InputError
 from attnproof.models.preisach.extrema import live_points, turning_points
+from attnproof.models.preisach.logic.folding import fold_first_order, fold_temporal
 from attnproof.models.preisach.logic.parser import as_expression
-from attnproof.models.preisach.logic.syntax import NOW, Expression, walk
+from attnproof.models.preisach.logic.syntax import NOW, Expression, connective, walk
 from attnproof.models.terms import algebra
 from attnproof.models.terms.functions import as_number, keeping
 from attnproof.models.terms.node import Value
@@ -30,9 +31,15 @@ def evaluate(
     Variables range over the turning points. With `over="positions"` they range over every
     position, which is first-order logic with aggregation. Since logic is read at the last one.
     """
-    expression, given = as_expression(formula), list(samples)
-    if over not in ("extrema", "positions") or not given:
-        raise InputError('a formula needs at least one sample, and over="extrema" or "positions"')
+    expression = as_expression(formula)
+    if over not in ("extrema", "positions"):
+        raise InputError(f'over is "extrema" or "positions", not {over!r}')
+    if hasattr(samples, "fold") and not isinstance(samples, Sequence):  # its length is unknown
+        if is_temporal(expression):
+            return fold_temporal(expression, samples)
+        return fold_first_order(expression, samples, extrema=over == "extrema")
+    if not (given := list(samples)):
+        raise InputError("a formula needs at least one sample")
     u = []
     for number, x in enumerate(given, 1):
         try:
@@ -44,21 +51,6 @@ def evaluate(
     else:
         result = Structure(u, over).value(expression, {})
     return keeping(result, u) if any(isinstance(x, Operand) for x in given) else result
-
-
-def _connective(e: Expression, parts: Sequence[Value]) -> Value:
-    match e.kind:
-        case "linear":
-            return algebra.linear(e.constant, e.weights, parts)
-        case "when":
-            return algebra.choose(parts[0], parts[1], 0)
-        case "at_most":
-            return algebra.at_most(parts[0], 0)
-        case "not":
-            return algebra.negate(parts[0])
-        case "and":
-            return algebra.conjoin(parts)
-    raise InputError(f"{e.kind} is not part of Since logic")
 
 
 def _temporal(formula: Expression, u: list[Value]) -> Any:
@@ -73,7 +65,7 @@ def _temporal(formula: Expression, u: list[Value]) -> Any:
         elif e.kind == "since":
             columns[e] = [*accumulate(zip(*parts, strict=True), step, initial=False)][1:]
         else:
-            columns[e] = [_connective(e, [part[t] for part in parts]) for t in range(len(u))]
+            columns[e] = [connective(e, [part[t] for part in parts]) for t in range(len(u))]
     return columns[formula][-1]
 
 
@@ -114,4 +106,4 @@ class Structure:
                 return algebra.disjoin(found) if e.kind == "exists" else algebra.total(found)
             case "and":
                 return algebra.conjoin(self.value(part, places) for part in e.parts)
-        return _connective(e, [self.value(part, places) for part in e.parts])
+        return connective(e, [self.value(part, places) for part in e.parts])

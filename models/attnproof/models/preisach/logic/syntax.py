@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational, format_number, ratio, tidy
+from attnproof.models.terms import algebra
+from attnproof.models.terms.node import Value
 
 # Terms:    linear (constant + weights . parts), sample u(x), sum over x of (condition, term),
 #           when (condition, term), which is short for a sum over the first position.
@@ -157,6 +159,22 @@ def threshold(formula: Expression) -> tuple[str, int, Rational] | None:
     (weight,) = term.weights
     side = -1 if weight > 0 else 1
     return term.parts[0].names[0], side, ratio(term.constant, -side * weight)
+
+
+def connective(e: Expression, parts: Sequence[Value]) -> Value:
+    """Its value, from those of its parts."""
+    match e.kind:
+        case "linear":
+            return algebra.linear(e.constant, e.weights, parts)
+        case "when":
+            return algebra.choose(parts[0], parts[1], 0)
+        case "at_most":
+            return algebra.at_most(parts[0], 0)
+        case "not":
+            return algebra.negate(parts[0])
+        case "and":
+            return algebra.conjoin(parts)
+    raise InputError(f"{e.kind} is not part of Since logic")
 
 
 def _text(e: Expression, texts: dict[Expression, str]) -> str:

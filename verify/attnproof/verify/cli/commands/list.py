@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from attnproof.verify.claims.claim import Claim, Note
+from attnproof.verify.claims.every_length import at_every_length
 from attnproof.verify.cli.deciding import json_option
 from attnproof.verify.cli.targets import catalogue, find_claims
 from attnproof.verify.engine.verdict import describe_sizes
@@ -42,7 +43,7 @@ def _heading(entry: dict[str, Any]) -> str:
 
 
 def _entry(claim: Claim) -> dict[str, Any]:
-    about = claim.about
+    about = at_every_length(claim, None).about
     return {
         "claim": about.name,
         "name": about.name,
