@@ -46,5 +46,7 @@ def _damaged(random: Random, machine: PalMachine) -> PalMachine:
         case _:
             name, deep = random.choice([*network]), Fraction(1, 2 ** random.randint(1, 5))
             network[name] += random.choice(TINY) * relu(deep - abs(variable("u1")))
-    layer = replace(layer, heads=(replace(head, relays=relays), *others), stages=(affine, network))
+    layer = replace(
+        layer, heads=(replace(head, relays=tuple(relays)), *others), stages=(affine, network)
+    )
     return replace(machine, model=replace(machine.model, layers=(layer,)))

@@ -11,7 +11,7 @@ from attnproof.models.domains import symbolic
 from attnproof.models.plan import lowering, steps
 from attnproof.models.replay import transformer as plain
 from attnproof.models.terms.node import lift
-from attnproof.verify import About, Argument, prove
+from attnproof.verify import About, Argument, Compilation, prove
 from attnproof.verify.cli.targets import catalogue
 from attnproof.verify.methods import compilation
 from attnproof.verify.problems.sizes import AllLengths
@@ -83,8 +83,11 @@ def break_pooling(monkeypatch, pooling, *, translated):
 
 def is_proved(claim):
     small = {k: sorted(x)[:5] for k, x in claim.sizes.items() if not isinstance(x, AllLengths)}
+    method = None
+    if isinstance(claim, Compilation):  # a search for its counterexample is slow
+        method, small = "by-operation", {"length": [2]}
     try:
-        return prove(claim, small, jobs=1).proved
+        return prove(claim, small, method=method, jobs=1).proved
     except InternalError:
         return False
 
