@@ -11,6 +11,7 @@ from attnproof.models.preisach import (
     range_by_pal,
     relay_by_attention,
     stack_of,
+    stack_relays,
     total_variation,
     turning_word,
 )
@@ -68,6 +69,11 @@ def test_a_range_that_is_capped_is_refuted_at_all_lengths(monkeypatch):
     model = replace(ranges.BY_ATTENTION, readout=replace(readout, terms=(capped,)))
     monkeypatch.setattr(ranges, "BY_ATTENTION", model)
     assert decided("range-by-attention").refuted
+
+
+def test_a_head_with_too_few_levels_is_no_stack():
+    assert prove(machines.is_a_stack(stack_relays(2, 2)), jobs=1).refuted
+    assert "at depth 15" in prove(machines.is_a_stack(stack_relays(2, 15)), jobs=1).reason
 
 
 def test_fewer_latches_miss_the_resolution():

@@ -1,11 +1,13 @@
 """One PAL layer as a two-stack automaton. The encoding is our reconstruction."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 from typing import Any
 
-from attnproof.models import Term, Transformer, all_of, implies
+from attnproof.models import Relay, RelayHead, Term, Transformer, all_of, implies
+from attnproof.models.plan.steps import Scan
 from attnproof.models.preisach import (
     EMPTY,
     KEEP,
@@ -22,9 +24,10 @@ from attnproof.models.preisach import (
     stack_relays,
 )
 from attnproof.proofs.preisach.entries import DERIVED, SUPPORTS, entry, note
-from attnproof.verify import About, Claim, assume, claim, integers, reals, words
+from attnproof.verify import About, Claim, Obligation, assume, claim, integers, reals, words
 from attnproof.verify.preisach import simulates_machine
 from attnproof.verify.preisach.generated import Generated
+from attnproof.verify.preisach.stack_heads import StackHead, as_obligations
 
 # The notation, then its published steps and marks.
 BUSY_BEAVERS = {
@@ -50,30 +53,38 @@ def compiled(name: str, depth: int, vector: bool = False) -> PalMachine:
     return compile_machine(automaton, depth, vector=vector)
 
 
-@cache
-def _stack_head(depth: int) -> Transformer:
-    return pal(stack_relays(2, depth))
-
-
 def _mirrored(w: list[str]) -> bool:
     return w.count("#") == 1 and w == w[::-1]
 
 
-@entry("head-is-a-stack", SUPPORTS, _LIMITS)
-@claim(operations=words(_OPERATIONS, length=range(1, 5)), plain=True)
-def head_is_a_stack(operations: list[str]) -> Any:
-    """Driven by the two multipliers of each operation, a head with as many levels as there are
-    operations outputs the top symbol of the stack after every one, and 0 when it is empty."""
-    signal, stack, tops = [Fraction(1, 2)], [0], [0]
-    for operation in map(_OPERATIONS.__getitem__, operations):
-        for factor in multipliers(operation, stack[-1], 2):
-            signal.append(signal[-1] * factor)
-        if operation > 0:
-            stack.append(operation)
-        elif operation == POP and len(stack) > 1:
-            stack.pop()
-        tops.append(stack[-1])
-    return list(_stack_head(len(operations))(signal)[::2]) == tops
+def is_a_stack(relays: Sequence[Relay]) -> Claim:
+    model = pal(relays)
+
+    @claim(operations=words(_OPERATIONS, length=range(1, 5)), plain=True)
+    def head_is_a_stack(operations: list[str]) -> Any:
+        """Driven by the two multipliers of each operation, a head outputs the top symbol of the
+        stack after every one, and 0 when it is empty."""
+        signal, stack, tops = [Fraction(1, 2)], [0], [0]
+        for operation in map(_OPERATIONS.__getitem__, operations):
+            for factor in multipliers(operation, stack[-1], 2):
+                signal.append(signal[-1] * factor)
+            if operation > 0:
+                stack.append(operation)
+            elif operation == POP and len(stack) > 1:
+                stack.pop()
+            tops.append(stack[-1])
+        return list(model(signal)[::2]) == tops
+
+    def obligations() -> list[Obligation]:
+        (head,) = model.heads()
+        assert isinstance(head, RelayHead)
+        held = StackHead(Scan(head, head.writes).recurrence, 2, DEPTH)
+        tops = Obligation("each reading is its top symbol", held.readings == [0, 1, 2])
+        return [*as_obligations("the head holds a stack", held.cases), tops]
+
+    inputs = f"any operations on the symbols 1 and 2, while the stack is at most {DEPTH} deep"
+    about = replace(head_is_a_stack.about, inputs=inputs, trusted=("induction on the stack",))
+    return Generated(about, obligations, bounded=head_is_a_stack)
 
 
 @cache
@@ -177,7 +188,7 @@ CLAIMS = [
         "the relays of the two heads.",
         _MACHINES,
     )(simulation("a single two-dimensional head", vector=True)),
-    head_is_a_stack,
+    entry("head-is-a-stack", SUPPORTS, _LIMITS)(is_a_stack(stack_relays(2, DEPTH))),
     network_equals_table,
     counts,
     mirrors,

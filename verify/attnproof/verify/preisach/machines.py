@@ -5,10 +5,10 @@ relays hold the stacks. One step keeps it if the relays follow the signals' mult
 (`stack_heads`), and if the network applies those multipliers, whatever the depths are.
 """
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from itertools import islice, product
+from itertools import product
 from math import log
 from typing import Any
 
@@ -17,6 +17,7 @@ from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational
 from attnproof.models.plan.lowering import plan_of
 from attnproof.models.plan.steps import Attend, Map, Scan
+from attnproof.models.preisach.automata import POP
 from attnproof.models.preisach.machines import (
     REST,
     Control,
@@ -27,9 +28,8 @@ from attnproof.models.preisach.machines import (
 from attnproof.models.preisach.ramps import Ramps, split_ramps
 from attnproof.models.run.driver import Pointwise, run_embedding, run_layers, run_readout
 from attnproof.models.terms import algebra
-from attnproof.models.terms.functions import all_of
 from attnproof.models.terms.letters import Word
-from attnproof.models.terms.node import Term, Value, lift, variable
+from attnproof.models.terms.node import Value, lift, variable
 from attnproof.models.terms.program import Program
 from attnproof.models.transformer.heads import Relay, RelayHead
 from attnproof.models.transformer.model import LENGTH, POSITION, Transformer
@@ -37,14 +37,13 @@ from attnproof.verify.claims.argument import Argument, Obligation
 from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.function import claim
 from attnproof.verify.preisach.generated import Generated
-from attnproof.verify.preisach.stack_heads import Case, StackHead
+from attnproof.verify.preisach.stack_heads import Case, StackHead, as_obligations
 from attnproof.verify.problems.about import About
 from attnproof.verify.problems.spaces import words
 from attnproof.verify.runtime.limits import NotApplicableError
 
 INDUCTION = "attnproof's induction on the steps of a machine"
 _SIGNALS = variable("signal 1"), variable("signal 2")
-_MOST_NAMED = 3
 _MOST_STEPS, _MOST_WORDS = 8, 1100  # in the search for a counterexample
 _MOST_REPLAYED = 1500  # tokens times addresses; past it, only a failure gets the plain executor
 
@@ -82,9 +81,11 @@ def _obligations(machine: PalMachine) -> Iterator[Obligation]:
         readings[step] = [part.readings for part in parts]
         for k, part in enumerate(parts):
             if by_stack[k]:
-                yield from _named(f"head {step.head.name!r} holds stack {k + 1}", part.cases)
+                yield from as_obligations(
+                    f"head {step.head.name!r} holds stack {k + 1}", part.cases
+                )
     network = _Network(machine, readings)
-    yield from _named("the network makes each step", network.cases(), network.bounds)
+    yield from as_obligations("the network makes each step", network.cases(), network.bounds)
 
 
 def _require_loop(model: Transformer) -> None:
@@ -95,15 +96,6 @@ def _require_loop(model: Transformer) -> None:
         raise NotApplicableError("a machine maps four numbers to four, at any number of tokens")
     if embedding.prefix or embedding.suffix or len({*model.layers}) < len(model.layers):
         raise NotApplicableError("a machine has no markers, and no layer twice")
-
-
-def _named(name: str, cases: Iterable[Case], given: Sequence[Term] = ()) -> Iterator[Obligation]:
-    """All cases as one obligation. The first that do not cancel come before it, by name."""
-    listed = list(cases)
-    left = {id(goal): (what, goal) for what, goal in listed if goal is not True}
-    for what, goal in islice(left.values(), _MOST_NAMED):
-        yield Obligation(f"{name}: {what}", goal, given)
-    yield Obligation(f"{name}, in {len(listed):,} cases", all_of(x for _, x in listed), given)
 
 
 def _outputs(model: Transformer, token: Sequence[Value], runner: Pointwise[Value]) -> list[Value]:
@@ -167,6 +159,8 @@ class _Network(_RelaysOnly):
         for state in (state for state in states if not automaton.halts_in(state)):
             for (a, letter), tops in product(enumerate(automaton.letters), pairs):
                 target, *operations = automaton.table[state, letter, *tops]
+                if not all(POP <= x <= automaton.symbols for x in operations):
+                    raise NotApplicableError("the table has an operation on no stack symbol")
                 states += [target] * (target not in states)
                 factors = map(partial(multipliers, symbols=automaton.symbols), operations, tops)
                 first, second = zip(*factors, strict=True)

@@ -6,8 +6,9 @@ the old top to what stands for the new one. No layout of the relays is assumed: 
 relay that some stack may have on and another off is an unknown.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import TypeAlias
 
 from attnproof.models.domains.symbolic import Symbolic
@@ -15,8 +16,12 @@ from attnproof.models.numbers import Rational
 from attnproof.models.preisach.automata import EMPTY, KEEP, POP
 from attnproof.models.preisach.machines import multipliers, resting_signal
 from attnproof.models.terms import algebra
-from attnproof.models.terms.node import Value, flag
+from attnproof.models.terms.functions import all_of
+from attnproof.models.terms.node import Term, Value, flag
 from attnproof.models.transformer.heads import ScanHead
+from attnproof.verify.claims.argument import Obligation
+
+_MOST_NAMED = 3
 
 Case: TypeAlias = tuple[str, Value]  # what is asked, in words and as a condition
 
@@ -85,6 +90,17 @@ class StackHead:
             *(_same(x, resting) for x in self._ticks(pushed, POP, symbol)),
         ]
         return f"pushing {symbol} onto {top} at depth {d}, and popping it", algebra.conjoin(facts)
+
+
+def as_obligations(
+    name: str, cases: Iterable[Case], given: Sequence[Term] = ()
+) -> Iterator[Obligation]:
+    """All cases as one obligation. The first that do not cancel come before it, by name."""
+    listed = list(cases)
+    left = {id(goal): (what, goal) for what, goal in listed if goal is not True}
+    for what, goal in islice(left.values(), _MOST_NAMED):
+        yield Obligation(f"{name}: {what}", goal, given)
+    yield Obligation(f"{name}, in {len(listed):,} cases", all_of(x for _, x in listed), given)
 
 
 def _same_state(left: Sequence[Value], right: Sequence[Value]) -> Value:

@@ -80,7 +80,7 @@ def _marked(e: Expression, levels: Sequence[Rational]) -> Automaton:
     if e.kind not in ("exists", "sum"):
         return _explore(letters, start, step, lambda qs: connective(e, outputs(qs)))
     bound = frozenset(e.names)
-    with_bound = [(level, marks | extra) for level, marks in letters for extra in (set(), bound)]
+    with_bound = [(level, marks | extra) for level, marks in letters for extra in (marks, bound)]
 
     def share(qs: Sequence[int]) -> Any:
         holds, *term = outputs(qs)
