@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.parametrize("library", ["torch", "tracr"])
+@pytest.mark.parametrize("library", ["torch", "modules", "tracr"])
 def test_against_the_real_library(library, root, tmp_path):
-    if find_spec(library) is None:
-        pytest.skip(f"{library} is not installed")
+    if find_spec(needed := {"modules": "torch"}.get(library, library)) is None:
+        pytest.skip(f"{needed} is not installed")
     file = Path(__file__).with_name(f"with_{library}.py")
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "--tb=short", "--basetemp", tmp_path, file],

@@ -20,6 +20,7 @@ from attnproof.models import (
 from attnproof.verify import Conformance, assume, claim, integers, prove, words
 from attnproof.verify.bounds import listing, search
 from attnproof.verify.bounds.goals import goals_of
+from attnproof.verify.bounds.unroll import ScoreBounds
 from attnproof.verify.claims.specs import SPECS, Spec
 from attnproof.verify.engine.method import Candidate, Holds
 from attnproof.verify.methods.certified import METHODS
@@ -107,7 +108,7 @@ def test_branch_and_bound_agrees_with_enumeration_on_a_threshold(seed, monkeypat
     model = random_model(seed, "value")
     alphabet = model.embedding.alphabet
     length = 11 - 2 * len(alphabet)
-    scores = listing.ScoreBounds(model, length)
+    scores = ScoreBounds(model, length)
     greatest = Fraction(scores.between(0, len(alphabet) ** length)[1].max())
     for shift, status in ((1, "holds"), (-1, "fails")):
         bound = greatest + Fraction(shift, 10**6)

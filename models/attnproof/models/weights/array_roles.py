@@ -16,10 +16,10 @@ from attnproof.models.weights.archives import Array
 from attnproof.models.weights.description import (
     Architecture,
     Description,
-    Input,
     Output,
     PositionFormulas,
     PositionTable,
+    Text,
 )
 from attnproof.models.weights.network import Affine, Attention, Block, Network, Norm, Tokens
 
@@ -95,7 +95,7 @@ class Shelf:
 def arrange(description: Description, arrays: Mapping[str, Array]) -> Network:
     shelf, spec, given = Shelf(arrays), description.architecture, description.input
     embedding_name, table_name, readout_name = _USUAL_NAMES[description.family]
-    tokens, copies = _tokens(given), 2 if given.mirror else 1
+    tokens, copies = tokens_of(given), 2 if given.mirror else 1
     embedding = shelf.take(
         _needed(given.embedding or embedding_name, "input.embedding"),
         len(tokens.rows),
@@ -116,7 +116,7 @@ def arrange(description: Description, arrays: Mapping[str, Array]) -> Network:
         eps = spec.layer_norm_eps if spec.final_norm_eps is None else spec.final_norm_eps
         final_norm = shelf.norm(spec.final_norm, width, eps)
     output = description.readout
-    labels = _labels(output)
+    labels = labels_of(output)
     count = {"argmax": len(labels), "positive": 1, "value": None}[output.kind]
     name = _needed(output.weight or readout_name, "readout.weight")
     if description.family == "torch_encoder":
@@ -284,7 +284,7 @@ def _token_list(values: Sequence[object], key: str, distinct: bool = True) -> tu
     return tokens
 
 
-def _tokens(given: Input) -> Tokens:
+def tokens_of(given: Text) -> Tokens:
     tokens = Tokens(
         _token_list(given.alphabet, "input.alphabet"),
         _token_list(given.tokens, "input.tokens"),
@@ -322,7 +322,7 @@ def _formulas(positions: PositionFormulas, width: int) -> dict[int, str]:
     return {coordinates[key]: formula for key, formula in positions.features.items()}
 
 
-def _labels(output: Output) -> tuple[Token, ...]:
+def labels_of(output: Output) -> tuple[Token, ...]:
     if output.kind == "argmax":
         return _token_list(output.labels or [], "readout.labels")
     if output.labels:

@@ -19,6 +19,7 @@ from attnproof.models.terms.letters import Token
 from attnproof.models.transformer.model import Transformer
 from attnproof.models.weights.archives import Array
 from attnproof.models.weights.float_pass import rounded_scores, token_ids
+from attnproof.models.weights.flow import Flow
 from attnproof.models.weights.network import Network
 
 LONGEST_COMPARED = 2048
@@ -54,7 +55,7 @@ class Comparison:
     def of(
         cls,
         model: Transformer,
-        network: Network,
+        network: Network | Flow,
         originals: Sequence[Original],
         lengths: Iterable[int],
     ) -> Comparison:

@@ -9,9 +9,11 @@ import msgspec
 import numpy as np
 
 from attnproof.models.errors import InputError
+from attnproof.models.weights.flow import Step
 
 FORMAT = "attnproof-weights/1"
 WITH_COMPARISON = "attnproof-weights/2"  # adds `compared_lengths`
+WITH_STEPS = "attnproof-weights/3"  # adds the family `module`
 MAX_LAYERS = 1024
 
 Family: TypeAlias = Literal["tracr", "torch_encoder", "alta"]
@@ -71,6 +73,18 @@ class Input(Section):
     mirror: bool = False
 
 
+class FlowInput(Section):
+    alphabet: list[Any]
+    tokens: list[Any]
+    prefix: list[Any] = []
+    suffix: list[Any] = []
+    min_len: Natural | None = None
+    max_len: Natural | None = None
+
+
+Text: TypeAlias = Input | FlowInput
+
+
 class Output(Section):
     positions: Literal["all_but_prefix", "tokens", "first", "last"]
     kind: Literal["argmax", "value", "positive"]
@@ -87,6 +101,17 @@ class Description(Section):
     readout: Output
     residual_labels: list[str] | None = None
     compared_lengths: list[Natural] | None = None  # with the live model that it was imported from
+
+
+class FlowDescription(Section):
+    format: str
+    family: Literal["module"]
+    input: FlowInput
+    readout: Output
+    steps: Annotated[list[Step], msgspec.Meta(max_length=64 * MAX_LAYERS)]
+    dtype: Literal["float32", "float64"] = "float32"
+    assumptions: list[str] = []  # where the steps idealise the module
+    compared_lengths: list[Natural] | None = None
 
 
 _ANY = None
@@ -120,17 +145,22 @@ _OPTIONS: dict[str, dict[str, tuple[object, ...] | None]] = {
 }
 
 
-def parse_description(document: object) -> Description:
+def parse_description(document: object) -> Description | FlowDescription:
     if not isinstance(document, dict) or "format" not in document:
         raise InputError(f'a description is an object with "format": "{FORMAT}"')
-    if document["format"] not in (FORMAT, WITH_COMPARISON):
-        known = f"{FORMAT!r} and {WITH_COMPARISON!r}"
+    if document["format"] not in (FORMAT, WITH_COMPARISON, WITH_STEPS):
+        known = f"{FORMAT!r}, {WITH_COMPARISON!r} and {WITH_STEPS!r}"
         raise InputError(f"unknown format {document['format']!r}; this version reads {known}")
     if document["format"] == FORMAT and "compared_lengths" in document:
         raise InputError(f"compared_lengths needs the format {WITH_COMPARISON!r}")
-    if document.get("family") not in get_args(Family):
-        raise InputError(f"family is one of {list(_OPTIONS)}, not {document.get('family')!r}")
+    family = document.get("family")
+    if family == "module" and document["format"] != WITH_STEPS:
+        raise InputError(f"the family module needs the format {WITH_STEPS!r}")
+    if family not in (*get_args(Family), "module"):
+        raise InputError(f"family is one of {[*_OPTIONS, 'module']}, not {family!r}")
     try:
+        if family == "module":
+            return msgspec.convert(document, FlowDescription)
         description = msgspec.convert(document, Description)
     except msgspec.ValidationError as error:
         raise InputError(str(error).replace("`$.", "`")) from None
@@ -158,7 +188,7 @@ def _shown(value: object) -> str:
     return msgspec.json.Encoder(decimal_format="number").encode(value).decode()
 
 
-def description_text(description: Description) -> bytes:
+def description_text(description: Description | FlowDescription) -> bytes:
     compact = msgspec.json.Encoder(decimal_format="number").encode(description)
     return msgspec.json.format(compact, indent=1) + b"\n"
 

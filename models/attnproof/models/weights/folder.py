@@ -17,11 +17,17 @@ from attnproof.models.weights.archives import PICKLE_ADVICE, Array, packed, read
 from attnproof.models.weights.array_roles import arrange
 from attnproof.models.weights.comparison import Comparison, Original
 from attnproof.models.weights.description import (
+    FORMAT,
     WITH_COMPARISON,
     Description,
+    FlowDescription,
     description_text,
     parse_description,
 )
+from attnproof.models.weights.flow import Flow, Normalise
+from attnproof.models.weights.flow_lowering import lower_flow
+from attnproof.models.weights.flow_network import flow_of
+from attnproof.models.weights.flow_roles import arrange_flow
 from attnproof.models.weights.lowering import lower
 from attnproof.models.weights.network import Network
 
@@ -33,15 +39,49 @@ _PICKLE_SUFFIXES = (".pt", ".pth", ".pkl", ".pickle", ".bin", ".ckpt")
 class Weights:
     """Arrays under their framework's own names, and the description of how to run them."""
 
-    description: Description
+    description: Description | FlowDescription
     arrays: Mapping[str, Array]
 
     @cached_property
-    def network(self) -> Network:
+    def network(self) -> Network | Flow:
+        if isinstance(self.description, FlowDescription):
+            return arrange_flow(self.description, self.arrays)
         return arrange(self.description, self.arrays)
 
+    @cached_property
+    def flow(self) -> Flow | None:
+        """The same model as steps on whole vectors, unless it was compiled or set by hand."""
+        if isinstance(self.network, Flow):
+            return self.network
+        return flow_of(self.network) if self.description.family == "torch_encoder" else None
+
+    @property
+    def dtype(self) -> Literal["float32", "float64"]:
+        """The precision in which its framework runs it, as near as numpy has one."""
+        own = self.description
+        stated = own.dtype if isinstance(own, FlowDescription) else own.architecture.dtype
+        return "float64" if stated == "float64" else "float32"
+
+    @property
+    def assumptions(self) -> list[str]:
+        """Where the model idealises its original."""
+        if isinstance(self.description, FlowDescription):
+            return self.description.assumptions
+        if self.description.family == "tracr" and self.description.architecture.mask == "causal":
+            return ["a masked key gets no weight (Tracr gives it the score -1e30)"]
+        return []
+
+    @property
+    def has_norm_without_eps(self) -> bool:
+        network = self.network
+        if isinstance(network, Flow):
+            return any(isinstance(step, Normalise) and not step.eps for step in network.steps)
+        norms = [network.final_norm, *(x for block in network.blocks for x in block.norms or ())]
+        return any(norm is not None and not norm.eps for norm in norms)
+
     def model(self, name: str = "model") -> Transformer:
-        model = lower(self.network, name)
+        network = self.network
+        model = lower_flow(network, name) if isinstance(network, Flow) else lower(network, name)
         settle(model, source=self)
         return model
 
@@ -112,6 +152,7 @@ def save_weights(
     description = weights.description
     if weights.comparison is not None:
         lengths = sorted(weights.comparison.lengths)
-        description = replace(description, format=WITH_COMPARISON, compared_lengths=lengths)
+        version = WITH_COMPARISON if description.format == FORMAT else description.format
+        description = replace(description, format=version, compared_lengths=lengths)
     write_atomically(target, packed(weights.arrays, target.suffix))
     write_atomically(folder / "model.json", description_text(description))

@@ -52,8 +52,8 @@ def lower(network: Network, name: str) -> Transformer:
             layers[block] = _LayerWriter(channels).layer(block, "" if shared else f"layer{depth}.")
     last: list[Value] = [variable(channel) for channel in channels]
     if network.final_norm is not None:
-        last = _normalised(network.final_norm, last)
-    scores = tuple(functions.keeping(x, last) for x in _apply(network.readout, last))
+        last = normalised(network.final_norm, last)
+    scores = tuple(functions.keeping(x, last) for x in applied(network.readout, last))
     return Transformer(
         channels,
         _embedding(network),
@@ -65,7 +65,7 @@ def lower(network: Network, name: str) -> Transformer:
     )
 
 
-def _sparse(row: Array, channels: Sequence[str]) -> dict[str, Rational]:
+def sparse(row: Array, channels: Sequence[str]) -> dict[str, Rational]:
     places = np.flatnonzero(nonzero(row)).tolist()
     return dict(zip((channels[k] for k in places), rationals(row[places]), strict=True))
 
@@ -76,7 +76,7 @@ def _is_dense(weight: Array) -> bool:
     return bool(weight.size >= _LEAST_DENSE and used.mean() > 0.5 and used.any(axis=0).all())
 
 
-def _apply(affine: Affine, xs: Sequence[Value], only: Iterable[int] | None = None) -> list[Value]:
+def applied(affine: Affine, xs: Sequence[Value], only: Iterable[int] | None = None) -> list[Value]:
     """The map's outputs, with 0 for those that are not in `only`."""
     outputs: list[Value] = [0] * len(affine.bias)
     wanted = range(len(outputs)) if only is None else list(only)
@@ -94,8 +94,10 @@ def _apply(affine: Affine, xs: Sequence[Value], only: Iterable[int] | None = Non
     return outputs
 
 
-def _normalised(norm: Norm, xs: Sequence[Value]) -> list[Value]:
-    if len(xs) < _LEAST_WIDE:
+def normalised(norm: Norm, xs: Sequence[Value], *, centre: bool = True) -> list[Value]:
+    if not centre:
+        units = functions.rms_norm(xs, norm.eps)
+    elif len(xs) < _LEAST_WIDE:
         units = functions.layer_norm(xs, norm.eps)
     else:
         (total,) = Matrix(np.ones((len(xs), 1), np.int8), np.zeros(1, np.int8)).times(xs, [0])
@@ -111,12 +113,12 @@ def _embedding(network: Network) -> Embedding:
     tokens, channels = network.tokens, network.channels
     used = {*tokens.alphabet, *tokens.prefix, *tokens.suffix}
     rows = zip(tokens.rows, network.embedding, strict=True)
-    table = {token: _sparse(row, channels) for token, row in rows if token in used}
+    table = {token: sparse(row, channels) for token, row in rows if token in used}
     positions = None
     if network.position_table is not None and tokens.max_length is not None:
         reached = tokens.max_length + len(tokens.prefix) + len(tokens.suffix)
         positions = tuple(
-            {channel: lift(x) for channel, x in _sparse(row, channels).items()}
+            {channel: lift(x) for channel, x in sparse(row, channels).items()}
             for row in network.position_table[:reached]
         )
     stages: list[Stage] = []
@@ -146,7 +148,7 @@ class _LayerWriter:
     def layer(self, block: Block, prefix: str) -> Layer:
         before = block.norms if block.norm_place == "pre" else None
         after = block.norms if block.norm_place == "post" else None
-        xs = self._stream if before is None else _normalised(before[0], self._stream)
+        xs = self._stream if before is None else normalised(before[0], self._stream)
         if isinstance(xs[0], Term) and xs[0].partial:
             self._named("norm1.defined", xs[:1])  # 0/0 counts even where no head reads it
         read = nonzero(block.output.weight).any(axis=1)
@@ -155,21 +157,21 @@ class _LayerWriter:
         pooled: list[Value] = []
         for h, attention in enumerate(block.heads):
             live = np.flatnonzero(read[starts[h] : starts[h + 1]]).tolist()
-            values = _apply(attention.value, xs, live)
+            values = applied(attention.value, xs, live)
             # Softmax weights sum to 1, so a constant value is its own average.
             names, results = self._scratch(f"head{h + 1}.value", values)
             pooled += results
             if names:
                 heads.append(_head(f"{prefix}head{h + 1}", attention, xs, names))
-        self._add(_apply(block.output, pooled))
+        self._add(applied(block.output, pooled))
         if after is not None:
-            self._assign(_normalised(after[0], self._stream))
+            self._assign(normalised(after[0], self._stream))
         xs = self._stream
         if before is not None:
-            xs = self._named("norm2.unit", _normalised(before[1], xs))
+            xs = self._named("norm2.unit", normalised(before[1], xs))
         self._add(self._mlp(block, xs))
         if after is not None:
-            self._assign(_normalised(after[1], self._stream))
+            self._assign(normalised(after[1], self._stream))
         return Layer(tuple(heads), tuple(self._stages))
 
     def _mlp(self, block: Block, xs: Sequence[Value]) -> list[Value]:
@@ -178,9 +180,9 @@ class _LayerWriter:
             live.insert(0, np.flatnonzero(nonzero(affine.weight[:, live[0]]).any(axis=1)).tolist())
         activation = _ACTIVATIONS[block.activation]
         for depth, affine in enumerate(block.mlp[:-1]):
-            units = [activation(x).value() for x in _apply(affine, xs, live[depth])]
+            units = [activation(x).value() for x in applied(affine, xs, live[depth])]
             xs = self._named(f"mlp{depth + 1}.unit", units)
-        return _apply(block.mlp[-1], xs)
+        return applied(block.mlp[-1], xs)
 
     def _scratch(self, stem: str, xs: Sequence[Value]) -> tuple[dict[str, Term], list[Value]]:
         """A name for each value that is not constant, and the values as read through them."""
@@ -212,7 +214,7 @@ class _LayerWriter:
 def _head(name: str, attention: Attention, xs: Sequence[Value], values: Stage) -> Head:
     pairs = [
         (query, key)
-        for query, key in zip(_apply(attention.query, xs), _apply(attention.key, xs), strict=True)
+        for query, key in zip(applied(attention.query, xs), applied(attention.key, xs), strict=True)
         if isinstance(key, Term) and (isinstance(query, Term) or query != 0)
     ]
     bias: object = 0

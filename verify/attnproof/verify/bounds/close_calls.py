@@ -5,8 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from attnproof.verify.bounds.dense.reach import is_dense
 from attnproof.verify.claims.conformance import ConformanceProblem
+from attnproof.verify.claims.generation import GenerationProblem
 from attnproof.verify.engine.method import Candidate, Finding, Holds
+from attnproof.verify.problems.formula import Formula
 from attnproof.verify.problems.problem import Point, Problem
 from attnproof.verify.runtime.work import Work
 
@@ -49,7 +52,7 @@ class Leftovers:
                 if status == "fails":
                     return Candidate(point)
                 self._ties += [point] if status == "undecided" else []
-                if isinstance(self._problem, ConformanceProblem):
+                if isinstance(self._problem, ConformanceProblem | GenerationProblem):
                     self.note_margin(math.inf if margin is None else margin)
                 elif status == "holds":
                     self.note_margin(-math.inf)  # this replay's margin is only rough, so no bound
@@ -63,6 +66,8 @@ class Leftovers:
         if self._ties:
             return Candidate(self._ties[0])
         trusted = ["attnproof's interval bounds", "numba", "IEEE 754 doubles", "FLINT and Arb"]
+        if isinstance(self._problem, Formula) and is_dense(self._problem):
+            trusted.append("numpy's BLAS, to sum each entry's products in some order")
         trusted += ["attnproof's plain executor"] if self._replayed else []
         margin = self._margin if math.isfinite(self._margin) else None
         return Holds(

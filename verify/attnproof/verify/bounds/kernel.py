@@ -90,6 +90,9 @@ def _exp(x: float) -> float:
     return total * np.int64((np.int64(k) + 1023) << 52).view(np.float64)
 
 
+clamped_exp = _exp  # the dense kernels use it too
+
+
 @_inlined
 def _erf(x: float, parameters: Floats, first: int) -> float:
     """To an absolute 32u.

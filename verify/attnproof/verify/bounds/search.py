@@ -18,8 +18,10 @@ from numpy.typing import NDArray
 
 from attnproof.verify.bounds.by_token import steps_by_token
 from attnproof.verify.bounds.close_calls import Leftovers
+from attnproof.verify.bounds.dense.reach import is_dense
 from attnproof.verify.bounds.goals import Goals, first_lane, goals_of, judged
 from attnproof.verify.bounds.kernel import Flags, Floats, Ints
+from attnproof.verify.bounds.listing import sampled_failure
 from attnproof.verify.engine.method import Finding, Open
 from attnproof.verify.problems.formula import Formula
 from attnproof.verify.runtime.limits import NotApplicableError
@@ -50,6 +52,8 @@ class _Explored:
 
 def branch_and_bound(problem: Formula, work: Work, *, may_give_up: bool) -> Finding:
     """With `may_give_up`, it stops once listing every input would have been about as quick."""
+    if is_dense(problem) and (found := sampled_failure(problem, work)):
+        return found
     goals = goals_of(problem, work.check_time)
     sizes, whole = goals.tape.sizes, goals.whole()
     samples = np.random.default_rng(work.settings.seed).integers(sizes, size=(_SAMPLES, len(sizes)))
@@ -73,18 +77,22 @@ def search(
     everything = np.ones((1, sum(sizes)), np.bool_)
     parts: list[Part] = [(k, everything) for k in range(len(goals))]
     boxes, effort, unlisted, seen = 0, 0, False, set[tuple[int, ...]]()
+    closed = 0.0  # each obligation's inputs count as 1
+    work.decided(0.0)
     while parts:
         results = work.map(
             f"bounding, after {boxes:,} boxes", partial(_explore, goals), parts, more=True
         )
         pieces, following, unsure = _PIECES if len(parts) < _ENOUGH_PARTS else 1, [], set()
-        for (k, _), result in zip(parts, results, strict=True):
+        for (k, before), result in zip(parts, results, strict=True):
             if result.failing is not None:
                 return leftovers.failure(result.failing)
             boxes, effort = boxes + result.boxes, effort + result.effort
             if allowance is not None and effort > allowance:
                 return Open(f"gave way to enumeration after {boxes:,} boxes")
             left = result.left
+            closed += _volume(before, goals) - _volume(left, goals)
+            work.decided(closed / len(goals))
             if may_refine and len(left):
                 may_refine = False
                 if (finer := _refined(problem, goals, k, left, work)) is not None:
@@ -101,6 +109,12 @@ def search(
         return Open("on many inputs an output is too close to call in double precision")
     details = {"inputs": math.prod(sizes), "obligations": len(goals), "boxes": boxes}
     return leftovers.finding(details)
+
+
+def _volume(boxes: Flags, goals: Goals) -> float:
+    """As a share of all inputs."""
+    counts = np.add.reduceat(boxes, goals.tape.starts[:-2], axis=1, dtype=np.int64)
+    return float((counts / goals.tape.sizes).prod(axis=1).sum())
 
 
 def _refined(problem: Formula, goals: Goals, k: int, boxes: Flags, work: Work) -> Goals | None:

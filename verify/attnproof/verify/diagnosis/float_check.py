@@ -13,6 +13,7 @@ from attnproof.models.terms.letters import Token
 from attnproof.models.transformer.model import Transformer
 from attnproof.models.weights import Weights
 from attnproof.models.weights.float_pass import rounded_scores, token_ids
+from attnproof.models.weights.flow import Flow
 from attnproof.verify.problems.no_output import NO_OUTPUT
 
 _WORDS = 64
@@ -32,9 +33,7 @@ class RoundedRun:
     ) -> None:
         self._model, self._network = model, weights.network
         self._expected, self._tolerance = expected, tolerance
-        self._dtype = (
-            "float64" if weights.description.architecture.dtype == "float64" else "float32"
-        )
+        self._dtype = weights.dtype
         self._heading = f"Cross-check in {self._dtype}, apart from the verdict:"
 
     def on_witness(self, word: Sequence[Token]) -> list[str]:
@@ -66,7 +65,10 @@ class RoundedRun:
 
     def _batch_size(self, length: int) -> int:
         positions = max(self._model.sequence_length(length), 1)
-        widths = [len(part.bias) for block in self._network.blocks for part in block.mlp]
+        if isinstance(self._network, Flow):
+            widths = self._network.widths
+        else:
+            widths = [len(part.bias) for block in self._network.blocks for part in block.mlp]
         return min(_WORDS, _MAX_ENTRIES // (positions * max([positions, *widths]))) * bool(length)
 
     def _wrong(self, words: Sequence[Sequence[Token]]) -> list[Sequence[Token]]:

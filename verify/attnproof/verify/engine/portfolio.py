@@ -12,6 +12,7 @@ from typing import Any
 from attnproof.models import clock
 from attnproof.models.discovery import in_each_package, submodules
 from attnproof.models.errors import InputError
+from attnproof.verify.engine.headway import Headway
 from attnproof.verify.engine.method import Candidate, Holds, Method, Open
 from attnproof.verify.engine.shrink import shrunk_witness
 from attnproof.verify.engine.verdict import SizeResult
@@ -26,7 +27,7 @@ from attnproof.verify.runtime.limits import (
     NotApplicableError,
     OutOfTimeError,
 )
-from attnproof.verify.runtime.work import Work
+from attnproof.verify.runtime.work import Progress, Work
 
 METHODS_GROUP = "attnproof.methods"
 _AFTER_A_TIE_SECONDS = 4
@@ -68,7 +69,7 @@ def decide(problem: Problem, work: Work) -> SizeResult:
 def _search(problem: Problem, work: Work, *, shrink: bool) -> SizeResult:
     queue, refusals = _plan(problem, work.settings.method)
     reasons: list[str] = []
-    overall = work
+    overall, gave_way = work, set[Method[Any]]()
     while queue:
         estimate, method = queue.pop(0)
         work.progress(method.name)
@@ -77,6 +78,8 @@ def _search(problem: Problem, work: Work, *, shrink: bool) -> SizeResult:
         turn, began = work, clock.now()
         if rivals:
             turn = work.within(min(work.remaining / 2, max(4 * estimate + 2, min(rivals))))
+            if method not in gave_way:
+                turn = _watched(turn, min(rivals))
         try:
             finding = method.decide(problem, turn)
         except NotApplicableError as why:
@@ -84,6 +87,10 @@ def _search(problem: Problem, work: Work, *, shrink: bool) -> SizeResult:
             continue
         except ChildDiedError as error:
             finding = Open(str(error))
+        except _LaggingError:
+            gave_way.add(method)
+            insort(queue, (min(rivals), method), key=itemgetter(0))
+            continue
         except OutOfTimeError:
             if turn is overall:
                 raise
@@ -122,6 +129,23 @@ def _search(problem: Problem, work: Work, *, shrink: bool) -> SizeResult:
     if not reasons:
         reasons = [_why_none_applies(refusals, work.settings.method)]
     return SizeResult(problem.size, "unknown", reason="; ".join(dict.fromkeys(reasons)))
+
+
+class _LaggingError(OutOfTimeError):
+    """The method is deciding so little that its rival should go first."""
+
+
+def _watched(work: Work, rival_seconds: float) -> Work:
+    headway = Headway()
+
+    def send(progress: Progress) -> None:
+        work.send(progress)
+        if progress.decided is not None:
+            headway.observe(progress)
+            if headway.lags(rival_seconds):
+                raise _LaggingError
+
+    return replace(work, send=send)
 
 
 def _why_none_applies(refusals: Sequence[tuple[str, str]], forced: str | None) -> str:

@@ -6,7 +6,14 @@ from weakref import WeakKeyDictionary
 from attnproof.models.terms.node import TRANSCENDENTAL, walk
 from attnproof.models.transformer.heads import Head
 from attnproof.models.transformer.model import Transformer
+from attnproof.verify.bounds.dense.reach import (
+    dense_flow,
+    is_dense,
+    require_rounding_to_nearest,
+    seconds_an_input,
+)
 from attnproof.verify.claims.conformance import ConformanceProblem
+from attnproof.verify.claims.generation import GenerationProblem
 from attnproof.verify.engine.method import Finding, Method
 from attnproof.verify.methods.smt import traced
 from attnproof.verify.problems.formula import Formula
@@ -19,6 +26,7 @@ MAX_PAIRS = 250_000  # of a query and a key, over all heads
 
 _LOADING_SECONDS = 0.8  # numpy, numba and the cached kernel
 _FIRST_BOXES_SECONDS = 0.1
+_DENSE_SECONDS = 0.01
 _SOLVER_FIRST_SECONDS = 30.0
 
 _profiles: WeakKeyDictionary[Transformer, tuple[int, bool]] = WeakKeyDictionary()
@@ -42,21 +50,24 @@ def _is_smooth(problem: Formula) -> bool:
     return any(_profile(call.model)[1] for call in problem.calls)
 
 
-def _rounds_to_nearest(one: float = 1.0) -> bool:
-    """The kernel's bounds assume it. The argument keeps Python from working this out beforehand."""
-    return one + 2.0**-54 == one == one - 2.0**-55 and -one + 2.0**-55 == -one
-
-
-def _costs(problem: Formula) -> tuple[float, float]:
+def _costs(problem: Formula, *, dense: bool = False) -> tuple[float, float]:
     """Seconds to get ready, and for each input."""
     if not problem.calls or not problem.variables or not problem.points_are_everything:
         raise NotApplicableError("this claim is not about a model's inputs")
     if not problem.count:
         raise NotApplicableError("the inputs are not a finite set")
-    if sum(v.values.stop - v.values.start for v in problem.variables if v.values) > MAX_VALUES:
+    if (
+        not dense
+        and sum(v.values.stop - v.values.start for v in problem.variables if v.values) > MAX_VALUES
+    ):
         raise NotApplicableError(f"the tokens and numbers take over {MAX_VALUES:,} values in all")
-    if not _rounds_to_nearest():
-        raise NotApplicableError("a library has changed how this process rounds")
+    require_rounding_to_nearest()
+    if dense:
+        flows = [
+            (dense_flow(x.model), x.model.sequence_length(len(x.tokens))) for x in problem.calls
+        ]
+        # It would go first anyway, so the wait for the compiler is left out.
+        return _DENSE_SECONDS, sum(seconds_an_input(flow, size) for flow, size in flows if flow)
     operations = pairs = 0
     for call in problem.calls:
         length = call.model.sequence_length(len(call.tokens))
@@ -84,9 +95,9 @@ class CertifiedEnumeration(_OnIntervals):
     name = "enumerate"
 
     def estimate(self, problem: Formula) -> float:
-        if not isinstance(problem, ConformanceProblem):
+        if not isinstance(problem, ConformanceProblem | GenerationProblem):
             traced(problem)
-        ready, each = _costs(problem)
+        ready, each = _costs(problem, dense=is_dense(problem))
         count = problem.count or 0
         if count > MAX_INPUTS:
             raise NotApplicableError(f"there are more than {MAX_INPUTS:,} inputs")
@@ -105,6 +116,9 @@ class BranchAndBound(_OnIntervals):
         """Whether boxes close shows only by trying, so this is the price of a first try."""
         traced(problem)
         ready, _ = _costs(problem)
+        if is_dense(problem) and (count := problem.count or 0) <= MAX_INPUTS:
+            # Hulls widen so fast through dense matrices that boxes seldom close.
+            return ready + 2 * count * _costs(problem, dense=True)[1]
         return ready + (_FIRST_BOXES_SECONDS if _is_smooth(problem) else _SOLVER_FIRST_SECONDS)
 
     def decide(self, problem: Formula, work: Work) -> Finding:

@@ -1,0 +1,1 @@
+"""Any PyTorch module as a flow, by way of `torch.export`."""

@@ -1,0 +1,1 @@
+"""Certified bounds on dense trained models, at the speed of matrix products."""

@@ -1,0 +1,1 @@
+"""Proofs and counts over whole sets of words, for one layer of attention."""
