@@ -15,6 +15,7 @@ from attnproof.verify.bounds.kernel import Ints
 from attnproof.verify.bounds.scores import Scores
 from attnproof.verify.bounds.tape import Tape
 from attnproof.verify.bounds.unroll import Unrolling
+from attnproof.verify.claims.alternatives import Sometimes
 from attnproof.verify.claims.conformance import ConformanceProblem
 from attnproof.verify.claims.generation import GenerationProblem, Reference
 from attnproof.verify.runtime.limits import NotApplicableError
@@ -44,7 +45,7 @@ class Expectations:
         if isinstance(plain, Reference):
             self._reference = Scores(plain.model, len(problem.variables), plain.steps or 1, tick)
             self.operations = self._reference.operations
-        elif problem.wanted:
+        elif problem.wanted and not any(isinstance(x, Sometimes) for x in problem.wanted):
             with suppress(NotApplicableError):
                 self._unroll(problem.wanted, tick)
 

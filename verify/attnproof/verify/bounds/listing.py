@@ -35,7 +35,7 @@ def batch_judge(
 ) -> tuple[Callable[[], Judge], list[int], int]:
     """What makes the judge in any process, each variable's size, and the operations an input."""
     sizes, dense = [len(v.values or ()) for v in problem.variables], is_dense(problem)
-    if problem.trace is not None and not dense:
+    if not dense and problem.trace is not None:
         goals = goals_of(problem, tick)
         return partial(_by_goals, goals), sizes, goals.whole().operations + _OPERATIONS_A_POINT
     judge: BySpecification | ByLabels

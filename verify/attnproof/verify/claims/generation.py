@@ -12,6 +12,7 @@ from attnproof.models.run.calls import Call, record
 from attnproof.models.run.generation import check_generation
 from attnproof.models.terms.letters import Token
 from attnproof.models.transformer.model import Transformer
+from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.conformance import Conformance, _NothingWanted
 from attnproof.verify.claims.expected_outputs import Wanted
 from attnproof.verify.claims.specs import Spec
@@ -35,7 +36,7 @@ class Reference:
 
 def conformance(
     model: Transformer, spec: Any, *, generate: int | None = None, **options: Any
-) -> Conformance:
+) -> Conformance | Generation:
     """`Conformance` or `Generation`. The specification may be another model."""
     if not isinstance(spec, Transformer):
         return _claim(model, spec, generate, options)
@@ -49,13 +50,15 @@ def conformance(
     return claim
 
 
-def _claim(model: Transformer, spec: Any, steps: int | None, options: Any) -> Conformance:
+def _claim(
+    model: Transformer, spec: Any, steps: int | None, options: Any
+) -> Conformance | Generation:
     if steps is None:
         return Conformance(model, spec, **options)
     return Generation(model, spec, steps, **options)
 
 
-class Generation(Conformance):
+class Generation(Claim):
     """After every prompt, the `steps` tokens that the model generates are the specification's.
 
     The size is the prompt's length; by default, each that leaves room for the steps.
@@ -70,35 +73,32 @@ class Generation(Conformance):
         length: int | Iterable[int] | None = None,
         **options: Any,
     ) -> None:
-        super().__init__(model, spec, length=length, **options)
-        if length is None:
-            usual = list(self.sizes["length"])
-            room = len(usual) if model.max_length is None else len(usual) - (steps - 1)
-            super().__init__(model, spec, length=usual[: max(room, 1)], **options)
+        plain = Conformance(model, spec, length=length, **options)
         self.steps = check_generation(model, max(model.min_length, 1), steps)
         if not self.steps:
             raise InputError("generate at least one token")
+        if length is None and model.max_length is not None:
+            usual = list(plain.sizes["length"])
+            plain = Conformance(model, spec, length=usual[: len(usual) - steps + 1], **options)
+        self.model, self.spec, self.strict_none = model, plain.spec, plain.strict_none
+        self.space, self.sizes, self.weights = plain.space, plain.sizes, plain.weights
         tokens = "the token" if steps == 1 else f"the {steps} tokens"
         self.about = replace(
-            self.about,
+            plain.about,
             name=f"{model.name} generates {self.spec.name}",
             statement=f"Fed its own outputs, {model.name} generates {tokens} of {self.spec.name}."
             + " Where that is None, no output is allowed." * self.strict_none,
         )
 
     def instances(self, request: Any = None) -> list[Size]:
-        if request in ("all", ("all",), ["all"]):
-            raise InputError("generation is checked at given lengths of the prompt, not at all")
         sizes = super().instances(request)
         for size in sizes:
+            self.model.sequence_length(size["length"])
             check_generation(self.model, size["length"], self.steps)
         return sizes
 
-    def problem(self, size: Size) -> GenerationProblem:  # type: ignore[override]
+    def problem(self, size: Size) -> GenerationProblem:
         return GenerationProblem(self, size)
-
-    def remarks(self, proved: Sequence[Size], witness: Any) -> Sequence[str]:
-        return ()
 
 
 class _WantedTokens(Wanted):

@@ -67,10 +67,15 @@ def decide(problem: Problem, work: Work) -> SizeResult:
 
 
 def _search(problem: Problem, work: Work, *, shrink: bool) -> SizeResult:
-    queue, refusals = _plan(problem, work.settings.method)
+    queue, refusals = _plan(problem, work.settings.method, first=True)
     reasons: list[str] = []
     overall, gave_way = work, set[Method[Any]]()
-    while queue:
+    planned = False
+    while queue or not planned:
+        if not queue:
+            (queue, more), planned = _plan(problem, work.settings.method), True
+            refusals = more + refusals
+            continue
         estimate, method = queue.pop(0)
         work.progress(method.name)
         method.prepare()
@@ -163,10 +168,10 @@ def _why_none_applies(refusals: Sequence[tuple[str, str]], forced: str | None) -
 
 
 def _plan(
-    problem: Problem, forced: str | None
+    problem: Problem, forced: str | None, first: bool = False
 ) -> tuple[list[tuple[float, Method[Any]]], list[tuple[str, str]]]:
     plans, refusals = [], []
-    for method in all_methods():
+    for method in (x for x in all_methods() if x.goes_first == first):
         if isinstance(problem, method.decides) and forced in (None, method.name):
             try:
                 plans.append((method.estimate(problem), method))
@@ -182,7 +187,7 @@ def _replayed(problem: Problem, found: Candidate, method: str, seconds: float) -
         raise InternalError(f"{method} found an input outside the claim: {found.point}")
     replay = target.replay(found.point)
     if replay.status == "fails":
-        witness = shrunk_witness(target, found.point, replay, seconds)
+        witness = shrunk_witness(target, found.point, replay, seconds * found.shrink)
         witness = replace(witness, shortest=found.shortest)
         return SizeResult(problem.size, "refuted", method, margin=replay.margin, witness=witness)
     shown = to_json(target.input_at(found.point))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from attnproof.verify.bounds.dense.reach import dense_flow
+from attnproof.verify.claims.alternatives import Sometimes
 from attnproof.verify.claims.conformance import ConformanceProblem
 from attnproof.verify.problems.no_output import NO_OUTPUT
 from attnproof.verify.problems.problem import Problem
@@ -22,13 +23,14 @@ _UNMOVED, _AFFINE, _BENT = range(3)
 
 def one_layer_flow(problem: Problem) -> Flow:
     """The model's flow, if its scores are an affine function of what one attention step pools."""
-    if not isinstance(problem, ConformanceProblem) or not problem.wanted or not problem.variables:
-        raise NotApplicableError("this is not a model against a built-in specification")
+    if not isinstance(problem, ConformanceProblem) or not problem.variables:
+        raise NotApplicableError("this is not a model against a specification")
     model, flow = problem.model, dense_flow(problem.model)
     if flow is None or flow.kind == "value" or model.readout.per_position:
         raise NotApplicableError("the model is not a trained one with one label as its output")
-    if problem.wanted[0] is None or problem.wanted[0] is NO_OUTPUT:
-        raise NotApplicableError("the specification names no output")
+    (wanted,) = problem.wanted or [None]
+    if wanted is None or wanted is NO_OUTPUT or isinstance(wanted, Sometimes):
+        raise NotApplicableError("the specification is plain Python, or may name no output")
     from attnproof.models.float_bits import nonzero
     from attnproof.models.weights import flow as steps
 
