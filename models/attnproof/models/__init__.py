@@ -69,9 +69,12 @@ from attnproof.models.transformer.model import (
 if TYPE_CHECKING:
     from attnproof.models.weights import (
         Weights,
+        ablate,
+        from_module,
         from_torch,
         from_tracr,
         load_weights,
+        parts_of,
         save_weights,
         weights_of,
     )
@@ -81,9 +84,12 @@ else:
         {
             "weights": (
                 "Weights",
+                "ablate",
+                "from_module",
                 "from_torch",
                 "from_tracr",
                 "load_weights",
+                "parts_of",
                 "save_weights",
                 "weights_of",
             )
@@ -123,6 +129,7 @@ __all__ = [
     "Vector",
     "Weights",
     "Word",
+    "ablate",
     "all_of",
     "any_of",
     "as_stage",
@@ -137,6 +144,7 @@ __all__ = [
     "erf",
     "exact_floats",
     "exp",
+    "from_module",
     "from_torch",
     "from_tracr",
     "gelu",
@@ -153,6 +161,7 @@ __all__ = [
     "p3",
     "p4",
     "parse_slp",
+    "parts_of",
     "relu",
     "rms_norm",
     "save",

@@ -7,10 +7,12 @@ from attnproof.verify.claims.compilation import Compilation
 from attnproof.verify.claims.conformance import Conformance
 from attnproof.verify.claims.equivalence import ModelEquivalence
 from attnproof.verify.claims.function import assume, claim
+from attnproof.verify.claims.generation import Generation
 from attnproof.verify.claims.induction import induction, invariant
 from attnproof.verify.claims.modular import ModularEquivalence
 from attnproof.verify.claims.requirements import Requirement, requires
 from attnproof.verify.claims.specs import Spec
+from attnproof.verify.counts import accuracy
 from attnproof.verify.engine.sweep import prove
 from attnproof.verify.engine.verdict import Verdict, Witness
 from attnproof.verify.fuzzing.run import fuzz
@@ -31,6 +33,7 @@ __all__ = [
     "Claim",
     "Compilation",
     "Conformance",
+    "Generation",
     "ModelEquivalence",
     "ModularEquivalence",
     "Note",
@@ -41,6 +44,7 @@ __all__ = [
     "Spec",
     "Verdict",
     "Witness",
+    "accuracy",
     "assume",
     "circuits",
     "claim",

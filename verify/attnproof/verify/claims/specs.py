@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
 from attnproof.models.errors import InputError
-from attnproof.models.terms.functions import all_of, total, where
-from attnproof.models.terms.letters import Token, Word
+from attnproof.models.terms.functions import all_of, any_of, total, where
+from attnproof.models.terms.letters import Letter, Token, Word
 from attnproof.models.terms.node import Term
 from attnproof.verify.tracing.bindings import Bindings
 
@@ -44,6 +45,20 @@ def _first(w: Sequence[Any]) -> Any:
     return w[0] if len(w) else None
 
 
+def _greatest(w: Word, *, reverse: bool) -> Letter | None:
+    """Each case is a condition on every position alone, so that sets of words can be told apart."""
+    if not len(w):
+        return None
+    rank = {x: k for k, x in enumerate(sorted(w[0].cases, reverse=reverse))}
+    ranks = [c.map(rank) for c in w]
+    return Letter(
+        {
+            x: (all_of(r <= k for r in ranks) & any_of(r >= k for r in ranks)).value()
+            for x, k in rank.items()
+        }
+    )
+
+
 SPECS = {
     spec.name: spec
     for spec in (
@@ -56,6 +71,8 @@ SPECS = {
             _BITS,
         ),
         Spec("first", _first, _first, True),
+        Spec("maximum", partial(max, default=None), partial(_greatest, reverse=False), True),
+        Spec("minimum", partial(min, default=None), partial(_greatest, reverse=True), True),
         Spec("reverse", lambda w: w[::-1], lambda w: w[::-1]),
         Spec("sort", sorted, Word.sorted),
         Spec("histogram", lambda w: [w.count(c) for c in w], lambda w: [w.count(c) for c in w]),

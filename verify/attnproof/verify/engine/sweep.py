@@ -10,6 +10,7 @@ from attnproof.models import clock
 from attnproof.models.errors import InputError
 from attnproof.verify.claims.claim import Claim, Note
 from attnproof.verify.claims.every_length import at_every_length
+from attnproof.verify.engine.headway import Headway
 from attnproof.verify.engine.originals import against_originals
 from attnproof.verify.engine.portfolio import check_method_name
 from attnproof.verify.engine.verdict import SizeResult, Verdict, conclude, noted
@@ -54,6 +55,7 @@ def prove(
         import_module(module)
     started = clock.now()
     results: list[SizeResult] = []
+    headway = Headway()
 
     def job(send: Callable[[Any], None]) -> Sequence[str]:
         if isinstance(claim, Note):
@@ -74,6 +76,7 @@ def prove(
         if isinstance(message, SizeResult):
             results.append(message)
         else:
+            headway.observe(message)
             on_progress(message)
 
     notes: Sequence[str] = ()
@@ -86,7 +89,7 @@ def prove(
         if isinstance(claim, Note):
             notes = (f"The measurement stopped: {limit}.",)
         elif len(results) < len(sizes) and not any(r.status == "refuted" for r in results):
-            results.append(SizeResult(sizes[len(results)], "unknown", reason=str(limit)))
+            results.append(SizeResult(sizes[len(results)], "unknown", reason=headway.reason(limit)))
     if isinstance(claim, Note):
         return noted(claim.about, clock.now() - started, notes)
     results, caveats = against_originals(results, started + settings.timeout)

@@ -42,12 +42,9 @@ def with_provenance(about: About, models: Iterable[Transformer]) -> About:
 
 
 def _about_weights(about: About, weights: Weights) -> About:
-    description, unused = weights.description, weights.network.unused
-    assumptions, notes = [*about.assumptions], [*about.notes]
-    if description.family == "tracr" and description.architecture.mask == "causal":
-        assumptions.append("a masked key gets no weight (Tracr gives it the score -1e30)")
-    norms = [norm for block in weights.network.blocks for norm in block.norms or ()]
-    if any(norm is not None and not norm.eps for norm in (*norms, weights.network.final_norm)):
+    unused = weights.network.unused
+    assumptions, notes = [*about.assumptions, *weights.assumptions], [*about.notes]
+    if weights.has_norm_without_eps:
         notes.append(
             "With eps 0, layer norm divides 0 by 0 where all coordinates of a position are equal. "
             "That value is undefined, and bars a proof even at a position that is not read out."

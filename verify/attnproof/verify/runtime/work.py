@@ -25,6 +25,7 @@ class Progress:
     done: int | None = None
     total: int | None = None
     more: bool = False  # an unknown amount of work follows this total
+    decided: float | None = None  # the share of the problem's inputs
 
 
 def ignore(progress: Progress) -> None:
@@ -74,6 +75,10 @@ class Work:
         self, activity: str, done: int | None = None, total: int | None = None, more: bool = False
     ) -> None:
         self.send(Progress(self.label, activity, done, total, more))
+
+    def decided(self, share: float) -> None:
+        """For a search. If it gains too little, this may raise `OutOfTimeError`."""
+        self.send(Progress(self.label, f"{share:.3%} of the inputs decided", decided=share))
 
     def bounded(self, job: Callable[[], R]) -> R:
         """Run a job that cannot check the time itself, such as a solver. Its result must pickle."""

@@ -1,10 +1,11 @@
 import click
 
 from attnproof.verify.claims.claim import Claim
-from attnproof.verify.claims.conformance import Conformance
+from attnproof.verify.claims.generation import conformance
 from attnproof.verify.claims.specs import SPECS
 from attnproof.verify.cli.deciding import deciding
-from attnproof.verify.cli.targets import find_model, specification
+from attnproof.verify.cli.specified import generate_option, specification_or_model
+from attnproof.verify.cli.targets import find_model
 
 
 @click.command()
@@ -12,19 +13,26 @@ from attnproof.verify.cli.targets import find_model, specification
 @click.option(
     "--spec",
     required=True,
-    help=f"One of {', '.join(SPECS)}; or file.py::name, a function or a RASP program.",
+    help=f"One of {', '.join(SPECS)}; file.py::name, a function or RASP program; or a model.",
 )
 @click.option("--tolerance", default="0", metavar="T", help="For numeric outputs, such as 1/1000.")
 @click.option(
     "--strict-none", is_flag=True, help="None in a specification allows no output, instead of any."
 )
+@generate_option
 @deciding
-def check(model: str, spec: str, tolerance: str, strict_none: bool) -> list[Claim]:
+def check(
+    model: str, spec: str, tolerance: str, strict_none: bool, generate: int | None
+) -> list[Claim]:
     """Prove that a model meets a specification.
 
     MODEL is a weights folder, a saved model, file.py::name or a built-in construction. Without
     --size, the lengths are all up to the model's max_len, or up to 8 if it has none.
     """
     subject = find_model(model)
-    with specification(spec) as stated:
-        return [Conformance(subject, stated, tolerance=tolerance, strict_none=strict_none)]
+    with specification_or_model(spec) as stated:
+        return [
+            conformance(
+                subject, stated, generate=generate, tolerance=tolerance, strict_none=strict_none
+            )
+        ]
