@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
@@ -18,7 +19,7 @@ from attnproof.verify.claims.expected_outputs import Wanted
 from attnproof.verify.claims.specs import Spec
 from attnproof.verify.problems.formula import Formula
 from attnproof.verify.problems.problem import Point, Problem, Replay, Run, Size
-from attnproof.verify.problems.provenance import with_provenance
+from attnproof.verify.problems.provenance import stored_weights, with_provenance
 
 _PROBES = 256
 
@@ -160,9 +161,10 @@ class GenerationProblem(Formula):
         from attnproof.verify.problems.margins import judge_output
 
         readout, actual, runs, margins = self.model.readout, list[Any](), [], []
+        rows = self._in_one_run(prompt, expected)
         for wanted in expected:
             runs.append(Run(self.model, (*prompt, *actual)))
-            row = plain.run(self.model, runs[-1].tokens)[-1]
+            row = rows[len(actual)] if rows else plain.run(self.model, runs[-1].tokens)[-1]
             if wanted is not None:
                 right, margin = judge_output(readout, row, wanted, 0)
                 margins.append(margin)
@@ -185,6 +187,20 @@ class GenerationProblem(Formula):
             margin=min(margins, default=None),
             skipped=None in expected,
         )
+
+    def _in_one_run(self, prompt: list[Token], expected: list[Any]) -> Sequence[Any]:
+        """A causal model shows each step on the wanted text, up to its first wrong token."""
+        from attnproof.models.replay import transformer as plain
+
+        model, weights = self.model, stored_weights(self.model)
+        flow = weights and weights.flow
+        if not flow or not flow.causal or flow.reads_length or flow.tokens.suffix:
+            return ()
+        if not model.readout.per_position or not all(x in self.space.alphabet for x in expected):
+            return ()
+        with suppress(UndefinedError):  # perhaps only past the first wrong token
+            return plain.run(model, [*prompt, *expected[:-1]])[-self.steps :]
+        return ()
 
     def input_at(self, point: Point) -> Any:
         return self.space.plain(point)

@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
+from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic, overload
 
@@ -22,6 +23,7 @@ from attnproof.verify.bounds.kernel import F, clamped_exp
 _ERF_GRID, _ERF_END = 128, 9
 _ERF_TERMS = (6, 12)  # for doubles, and for pairs
 _EXP_RANGE = 280.0
+_LANES = 8
 
 
 def kernel(function: F) -> F:
@@ -78,7 +80,7 @@ class Precision:
                     step = 2 * (n + 1) * x * series[n + 1] + 2 * n * series[n]
                     series.append(-step / ((n + 1) * (n + 2)))
                 rows.append([complex(float(c), float(c - float(c))) for c in reversed(series)])
-        table = np.array(rows)
+        table = np.array(rows).ravel()
         return table.real.copy() if self.dtype is np.float64 else table
 
 
@@ -130,7 +132,8 @@ def _or_on_pairs(on_doubles: Callable[..., Any]) -> Callable[[Callable[..., Any]
 
     def register(on_pairs: Callable[..., Any]) -> Any:
         def choose(*operands: Any) -> Any:
-            return on_pairs if types.complex128 in operands else on_doubles
+            pairs = any(getattr(x, "dtype", x) == types.complex128 for x in operands)
+            return on_pairs if pairs else on_doubles
 
         options = {"forceinline": True, "error_model": "numpy"}
         overload(on_pairs, jit_options=options, strict=False)(choose)
@@ -189,14 +192,95 @@ def _erf_terms(x: Any) -> int:
     return _ERF_TERMS[1]
 
 
+@_or_on_pairs(lambda x: abs(x))
+def magnitude(x: Any) -> Any:
+    return x if x.real >= 0 else -x
+
+
 @inlined
-def erf(x: Any, table: Any) -> Any:
-    """To an absolute 32 units. Within 1/256 of a grid point the tail is below 4 units (Cramér's
-    bound on Hermite polynomials), and Horner's rule adds 25 times a sum below 1.01."""
-    size = x if x.real >= 0 else -x
+def erf_of_size(size: Any, table: Any) -> Any:
+    """For size >= 0, to an absolute 32 units. Within 1/256 of a grid point the tail is below 4
+    units (Cramér's bound on Hermite polynomials), and Horner's rule adds 25 times a sum below 1.01.
+    """
     size = size if size.real < _ERF_END else float(_ERF_END)
-    place = np.uint64(size.real * _ERF_GRID + 0.5)
-    step, total = add(size, -(place / _ERF_GRID)), table[place, 0]
-    for k in range(1, _erf_terms(x)):
-        total = add(times(total, step), table[place, k])
-    return total if x.real >= 0 else -total
+    place = np.int64(size.real * _ERF_GRID + 0.5)
+    first = np.uint64(place * _erf_terms(size))
+    step, total = add(size, -(place / _ERF_GRID)), table[first]
+    for k in range(1, _erf_terms(size)):
+        total = add(times(total, step), table[first + np.uint64(k)])
+    return total
+
+
+def _lanes(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
+    """A pointer to `_LANES` doubles of a contiguous array."""
+    first = builder.gep(context.make_array(kind)(context, builder, array).data, [start])
+    return builder.bitcast(first, ir.VectorType(ir.DoubleType(), _LANES).as_pointer())
+
+
+@intrinsic  # type: ignore[untyped-decorator,unused-ignore]
+def _lane_dot(_: Any, x: Any, i: Any, y: Any, j: Any) -> Any:
+    def emit(context: Any, builder: Any, __: Any, operands: Any) -> Any:
+        a = builder.load(_lanes(context, builder, x, *operands[:2]), align=8)
+        b = builder.load(_lanes(context, builder, y, *operands[2:]), align=8)
+        terms, count = builder.fmul(a, b), _LANES
+        while count := count // 2:
+            masks = (
+                ir.Constant(ir.VectorType(ir.IntType(32), count), [*range(k, k + count)])
+                for k in (0, count)
+            )
+            terms = builder.fadd(*(builder.shuffle_vector(terms, terms, mask) for mask in masks))
+        return builder.extract_element(terms, ir.IntType(32)(0))
+
+    return types.float64(x, types.int64, y, types.int64), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator,unused-ignore]
+def _lane_add(_: Any, x: Any, i: Any, y: Any, j: Any, weight: Any) -> Any:
+    def emit(context: Any, builder: Any, __: Any, operands: Any) -> Any:
+        target = _lanes(context, builder, x, *operands[:2])
+        spread = row = builder.load(_lanes(context, builder, y, *operands[2:4]), align=8)
+        for k in range(_LANES):
+            spread = builder.insert_element(spread, operands[4], ir.IntType(32)(k))
+        total = builder.fadd(builder.load(target, align=8), builder.fmul(spread, row))
+        builder.store(total, target, align=8)
+
+    return types.void(x, types.int64, y, types.int64, types.float64), emit
+
+
+@inlined
+def _dot_by_entry(x: Any, i: int, y: Any, j: int, count: int) -> Any:
+    x, y = x.flat, y.flat
+    total = times(x[i], y[j])
+    for k in range(1, count):
+        total = accumulate(total, times(x[np.uint64(i + k)], y[np.uint64(j + k)]))
+    return total
+
+
+@inlined
+def _add_by_entry(x: Any, i: int, y: Any, j: int, weight: Any, count: int) -> None:
+    x, y = x.flat, y.flat
+    for k in range(count):
+        x[np.uint64(i + k)] = add(x[np.uint64(i + k)], times(weight, y[np.uint64(j + k)]))
+
+
+# A head is often as narrow as one vector register, where the compiler's own loops do badly.
+def _dot_of_doubles(x: Any, i: int, y: Any, j: int, count: int) -> Any:
+    return _lane_dot(x, i, y, j) if count == _LANES else _dot_by_entry(x, i, y, j, count)
+
+
+def _add_of_doubles(x: Any, i: int, y: Any, j: int, weight: Any, count: int) -> None:
+    if count == _LANES:
+        _lane_add(x, i, y, j, weight)
+    else:
+        _add_by_entry(x, i, y, j, weight, count)
+
+
+@_or_on_pairs(_dot_of_doubles)
+def dot(x: Any, i: int, y: Any, j: int, count: int) -> Any:
+    """Of `count` entries of two contiguous arrays, from these flat indices."""
+    return _dot_by_entry(x, i, y, j, count)
+
+
+@_or_on_pairs(_add_of_doubles)
+def add_scaled(x: Any, i: int, y: Any, j: int, weight: Any, count: int) -> None:
+    _add_by_entry(x, i, y, j, weight, count)

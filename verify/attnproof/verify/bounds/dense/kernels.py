@@ -13,10 +13,13 @@ import numpy as np
 from attnproof.verify.bounds.dense.arithmetic import (
     accumulate,
     add,
-    erf,
+    add_scaled,
+    dot,
+    erf_of_size,
     exp,
     inlined,
     kernel,
+    magnitude,
     reciprocal,
     root,
     times,
@@ -68,7 +71,8 @@ def pair_product(x: Any, weight: Floats) -> Any:
     out = np.empty((len(x), weight.shape[1]), x.dtype)
     high, low = np.empty(weight.shape[1]), np.empty(weight.shape[1])
     for row in range(len(x)):
-        high[:], low[:] = 0.0, 0.0
+        for j in range(len(high)):
+            high[j], low[j] = 0.0, 0.0
         for k in range(len(weight)):
             entry = x[row, k]
             for j in range(len(high)):
@@ -139,14 +143,15 @@ def applied(
             out[k] = x[k] if x[k].real > 0 else 0.0
     elif function == GELU:
         for k in range(len(x)):
-            out[k] = times(times(x[k], 0.5), add(erf(times(x[k], a), table), 1.0))
+            size = magnitude(x[k])
+            out[k] = times(add(x[k], times(size, erf_of_size(times(size, a), table))), 0.5)
     elif function == GELU_TANH:
         for k in range(len(x)):
             inner = times(x[k], add(times(times(x[k], x[k]), b), 1.0))
             out[k] = times(x[k], _sigmoid(times(inner, a)))
     elif function == ERF:
         for k in range(len(x)):
-            out[k] = erf(x[k], table)
+            out[k] = times(erf_of_size(magnitude(x[k]), table), 1.0 if x[k].real > 0 else -1.0)
     elif function >= RECIPROCAL:
         for k in range(len(x)):
             out[k] = root(x[k]) if function == SQRT else reciprocal(x[k])
@@ -156,20 +161,21 @@ def applied(
             share = _sigmoid(times(x[k], stretch))
             out[k] = times(x[k], share) if function == SILU else add(times(share, stretch), shift)
     for row in range(len(rows)):
-        size = _norm(rows, row, 0, width)
+        norm = _norm(rows, row, 0, width)
         if function < RECIPROCAL:
-            scale = size if function <= SILU else np.sqrt(width)
+            scale = norm if function <= SILU else np.sqrt(width)
             rounding = 0.0 if function == RELU else (2 * series + 16 * e) * scale
             bound = _SLOPES[function] * r[row] + rounding
         else:
             least = np.inf
-            for entry in rows[row]:
-                least = min(least, entry.real if function == SQRT else abs(entry.real))
+            for k in range(width):
+                entry = rows[row, k].real
+                least = min(least, entry if function == SQRT else abs(entry))
             # No true entry is below half of the least computed one, which bounds the slope.
             slope = 1 / np.sqrt(least) if function == SQRT else 2 / (least * least)
             bound = slope * r[row] + e * _norm(result, row, 0, width)
             bound = bound if least > 2 * _UP * r[row] and least > 1 / HUGE else np.inf
-        bounds[row] = _bound(bound) if size < np.inf else np.inf
+        bounds[row] = _bound(bound) if norm < np.inf else np.inf
     return result, bounds
 
 
@@ -234,14 +240,13 @@ def attended(
     window: tuple[int, int],
     scale: Any,
     bias: Floats,
-    known_width: tuple[int, ...],
+    steepest_bias: float,
     e: float,
     series: float,
 ) -> tuple[Any, Floats]:
     """Query i belongs to `words[i]` at `places[i]`; that word's keys are in the rows `row_of`.
 
-    `bias` is indexed [offset, head]. The length of `known_width`, unless it is 1, is the width of
-    every head, which the compiler can then unroll.
+    `bias` is indexed [offset, head].
 
     Let K and V be the greatest norm of one head's key and value in sight, and Rk and Rv the
     greatest bounds. If a head's scores are off by d at most, its weights are off by a relative
@@ -249,46 +254,40 @@ def attended(
     scale (m Rk + r (K + Rk)), plus the rounding of the scores and of `exp`. Errors in the values
     add Rv to each head, and the sums over n keys add (2n + 4) e V.
     """
-    heads, size = bias.shape[1], row_of.shape[1]
-    dk = len(known_width) if len(known_width) > 1 else query.shape[1] // heads
-    dv = len(known_width) if len(known_width) > 1 else values.shape[1] // heads
-    out, bounds = np.zeros((len(query), heads * dv), query.dtype), np.empty(len(query))
+    heads, size, wide, deep = bias.shape[1], row_of.shape[1], keys.shape[1], values.shape[1]
+    dk, dv, root_heads = wide // heads, deep // heads, np.sqrt(heads)
+    out, bounds = np.zeros((len(query), deep), query.dtype), np.empty(len(query))
     weights, top = np.empty(size * heads, query.dtype), np.empty(heads)
     totals, zero = np.empty(heads, query.dtype), times(scale, 0.0)
-    steepest_bias, root_heads = np.abs(bias).max(), np.sqrt(heads)
     for i in range(len(query)):
         first = max(places[i] + window[0], 0)
-        count = min(places[i] + window[1] + 1, size) - first
-        rows = row_of[words[i], first : first + count]
+        count, word = min(places[i] + window[1] + 1, size) - first, np.uint64(words[i])
         key_norm = key_bound = value_norm = value_bound = 0.0
         for h in range(heads):
             top[h], totals[h] = -np.inf, zero
         for j in range(count):
-            row, offset = np.uint64(rows[j]), first + j - places[i]
-            key_norm = max(key_norm, key_sizes[row, 0])
-            key_bound = max(key_bound, key_sizes[row, 1])
-            value_norm = max(value_norm, value_sizes[row, 0])
-            value_bound = max(value_bound, value_sizes[row, 1])
+            row, offset = row_of[word, np.uint64(first + j)], first + j - places[i]
+            key_norm = max(key_norm, key_sizes[np.uint64(row), 0])
+            key_bound = max(key_bound, key_sizes[np.uint64(row), 1])
+            value_norm = max(value_norm, value_sizes[np.uint64(row), 0])
+            value_bound = max(value_bound, value_sizes[np.uint64(row), 1])
             for h in range(heads):
-                dot = zero
-                for k in range(dk):
-                    at = np.uint64(h * dk + k)
-                    dot = accumulate(dot, times(query[i, at], keys[row, at]))
-                score = add(times(dot, scale), bias[offset, h])
+                product = dot(query, i * wide + h * dk, keys, row * wide + h * dk, dk)
+                score = add(times(product, scale), bias[offset, h])
                 weights[np.uint64(j * heads + h)], top[h] = score, max(top[h], score.real)
-        for j in range(count):
-            for h in range(heads):
+        for h in range(heads):
+            for j in range(count):
                 at = np.uint64(j * heads + h)
                 weights[at] = add(weights[at], -top[h])
         for k in range(count * heads):
             weights[k] = exp(weights[k])
-        for h in range(heads):
-            for j in range(count):
-                weight, row = weights[np.uint64(j * heads + h)], np.uint64(rows[j])
+        for j in range(count):
+            row = row_of[word, np.uint64(first + j)]
+            for h in range(heads):
+                weight = weights[np.uint64(j * heads + h)]
                 totals[h] = add(totals[h], weight)
-                for k in range(dv):
-                    at = np.uint64(h * dv + k)
-                    out[i, at] = add(out[i, at], times(weight, values[row, at]))
+                add_scaled(out, i * deep + h * dv, values, row * deep + h * dv, weight, dv)
+        for h in range(heads):
             factor = reciprocal(totals[h])
             for k in range(dv):
                 at = np.uint64(h * dv + k)

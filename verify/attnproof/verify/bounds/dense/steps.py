@@ -16,8 +16,6 @@ from attnproof.verify.bounds.dense.matrix_norms import doubles, frobenius, spect
 from attnproof.verify.bounds.dense.reach import TINY
 from attnproof.verify.bounds.kernel import Floats, Ints
 
-_UNROLLED_WIDTHS = (8, 16)
-
 
 class Rows(NamedTuple):
     """Computed vectors, and for each a bound on the 2-norm of its error."""
@@ -53,7 +51,7 @@ def pointwise(flow: Flow, step: steps.Step, precision: Precision) -> Pointwise:
         case steps.Function():
             code = get_args(steps.FunctionName).index(step.name)
             erf = step.name in ("gelu", "erf")
-            table = precision.erf_table if erf else np.zeros((1, 1), precision.dtype)
+            table = precision.erf_table if erf else np.zeros(1, precision.dtype)
             a = precision.tanh_scale if step.name == "gelu_tanh" else precision.root(Fraction(1, 2))
             b = precision.number(Fraction(44715, 10**6))
             return lambda x: Rows(*kernels.applied(code, *x, table, a, b, e, precision.series))
@@ -126,9 +124,7 @@ class Heads:
             if step.bias is None
             else doubles(flow.arrays[step.bias].T)
         )
-        widths = {flow.widths[k] // step.heads for k in step.reads}
-        unrolled = len(widths) == 1 and min(widths) in _UNROLLED_WIDTHS and precision == DOUBLES
-        self._known_width = (0,) * (min(widths) if unrolled else 1)
+        self._steepest = float(np.abs(self.bias).max())
 
     def __call__(
         self, query: Rows, memory: Memory, words: Ints, places: Ints, row_of: Ints
@@ -147,7 +143,7 @@ class Heads:
                 self.window,
                 self.scale,
                 self.bias,
-                self._known_width,
+                self._steepest,
                 self._precision.unit,
                 self._precision.series,
             )
