@@ -85,7 +85,7 @@ class FlowWriter:
         document = {
             "format": WITH_STEPS,
             "family": "module",
-            "input": given | {"max_len": POSITIONS - 1},
+            "input": given | {"max_len": POSITIONS - prefix},
             "readout": {"positions": at, "kind": "argmax", "labels": labels},
             "steps": msgspec.to_builtins(draft.steps),
         }

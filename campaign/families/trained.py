@@ -79,3 +79,11 @@ def counted_sets(random: Random) -> Case:
         return None if tally.wrong == count == len(words) - tally.right else "the count is open"
 
     return Case(problem, [], {"counts over sets"}, audit=audit)
+
+
+def warm_up() -> None:
+    """Compiles the dense kernels, or reads them from numba's cache."""
+    for seed in range(4):
+        missed_value(random_dense(Random(seed), 2, "ordinary", 2), 1)
+    problem = Conformance(nearly_maximum(Random(0), 2, 0.1), "maximum").problem({"length": 2})
+    list(refine(problem, Work.start(Settings(jobs=1)), 1, counting=True))

@@ -17,6 +17,7 @@ from attnproof.verify import Claim
 from attnproof.verify.backends import smtlib
 from attnproof.verify.bounds import close_calls as leftovers
 from attnproof.verify.bounds import kernel
+from attnproof.verify.bounds.dense import kernels as dense
 from attnproof.verify.claims import induction
 from attnproof.verify.engine.method import Holds
 from attnproof.verify.methods import enumeration, modular, quantified
@@ -53,6 +54,12 @@ def rounding_inward(patch):
 @fault("bound", "enumerate")
 def no_rounding_error(patch):
     rounding(patch, lambda x, term: x, lambda x, term: x)
+
+
+@fault("dense-bounds", "sets")
+def no_rounding_term_for_a_matrix(patch):
+    finish = dense.finish_linear
+    patch(dense, "finish_linear", lambda *operands: finish(*operands[:-1], 0.0))
 
 
 @fault("formula", "z3")

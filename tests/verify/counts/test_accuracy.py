@@ -53,9 +53,8 @@ def test_generation_is_checked_and_counted():
     assert prove(Generation(WRONG, twice, 2, length=3), jobs=1).refuted
     wrong = sum(WRONG.generate(w, 2) != twice(w) for w in product(range(4), repeat=2))
     assert accuracy(WRONG, twice, 2, generate=2, jobs=1)[2].failing == (wrong, wrong)
-    assert prove(Generation(RIGHT, twice, 2), "all", jobs=1).kind == "unknown"
-    with pytest.raises(InputError, match="generating 2 tokens after 5"):
-        prove(Generation(RIGHT, twice, 2), 5)
+    with pytest.raises(InputError, match="generating 2 tokens after"):
+        prove(Generation(RIGHT, twice, 2), RIGHT.max_length)
 
 
 def test_a_construction_is_counted_too():

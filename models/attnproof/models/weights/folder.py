@@ -142,7 +142,7 @@ def save_weights(
     """Write an imported model as a weights folder, which loads without its framework."""
     weights, folder = weights_of(model), Path(folder)
     if weights is None:
-        raise InputError(f"{model.name} was not made from weights; save it with save_model()")
+        raise InputError(f"{model.name} was not made from weights; save it with save()")
     target = folder / f"weights.{archive}"
     if target.name not in _ARCHIVES:
         raise InputError(f"archive is 'npz' or 'safetensors', not {archive!r}")

@@ -67,8 +67,9 @@ class Headway:
             return str(limit)
         if left < _HOPELESS * self.seconds:
             return f"{limit} (at its rate, this step needs about {_shown(left)} more)"
-        pace = f"would need about {_shown(left)} more"
-        pace = pace if left < _LONGEST_SHOWN_SECONDS else "was deciding next to nothing"
+        pace = "was deciding next to nothing"
+        if left < _LONGEST_SHOWN_SECONDS:
+            pace = f"would need about {_shown(left)} more"
         return f"timed out, and {self._method} {pace}; try a smaller --size"
 
 

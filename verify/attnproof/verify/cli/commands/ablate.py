@@ -23,7 +23,7 @@ def ablate(model: str, names: tuple[str, ...], target: Path | None) -> int:
     Without NAMES, list the names. Compare the result with the full model by equiv, or by accuracy
     with the full model as its --spec.
     """
-    from attnproof.models import save_model, weights
+    from attnproof.models import save, weights
 
     subject = find_model(model)
     if not names:
@@ -35,7 +35,7 @@ def ablate(model: str, names: tuple[str, ...], target: Path | None) -> int:
     if target.exists():
         raise InputError("this already exists; remove it, or choose another path", target)
     if target.suffix.lower() == ".json":
-        save_model(smaller, target)
+        save(smaller, target)
     elif weights.weights_of(smaller) is None:
         raise InputError("only trained weights are saved as a folder; give --to FILE.json", target)
     else:
