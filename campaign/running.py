@@ -22,7 +22,7 @@ from attnproof.verify.runtime.limits import ChildDiedError
 from attnproof.verify.runtime.settings import Settings
 from attnproof.verify.runtime.work import Work
 from campaign.case import Case
-from campaign.families import family_of, make_case
+from campaign.families import family_of, make_case, trained
 from campaign.families.simulators import simulators
 from campaign.judging import (
     OUT_OF_TIME,
@@ -82,6 +82,7 @@ def warm_up(with_cvc5: bool) -> None:
         case = Case(problem, (), ())
         for method in methods_for(case, ()):
             attempt(method, case, Settings(jobs=1), Counter())
+    trained.warm_up()
 
 
 def _listed(plan: Plan, batch: Sequence[int]) -> list[Result]:

@@ -18,6 +18,7 @@ from campaign.families import (
     sequences,
     series,
     simulators,
+    trained,
 )
 
 
@@ -52,6 +53,9 @@ FAMILIES = (
     Family(approximations.approximation, 20, 4),
     Family(approximations.free_scale, 8, 4),
     Family(chains_of_thought.chain_of_thought, 3, 10),
+    Family(trained.dense_bounds, 12, 10),
+    Family(trained.trained_model, 12, 4),
+    Family(trained.counted_sets, 2, 10),
     Family(edges.neighbours, 12),
     Family(edges.live_import, 3, 10),
     Family(edges.reloaded_model, 20),
