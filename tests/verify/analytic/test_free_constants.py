@@ -14,7 +14,7 @@ from attnproof.models import (
     exp,
     save,
 )
-from attnproof.verify import claim, reals, words
+from attnproof.verify import claim, prove, reals, words
 
 BITS = words([0, 1], length=3)
 
@@ -114,3 +114,16 @@ def test_it_is_neither_saved_nor_run_outside_its_claim(tmp_path):
     assert not list(tmp_path.iterdir())
     with pytest.raises(InputError, match="only inside a @claim"):
         built[0]([0, 1])
+
+
+@pytest.mark.parametrize(("least", "kind"), [(1, "proved"), (-1, "refuted")])
+def test_a_free_weight_at_every_length(least, kind):
+    def first_bit(gain):
+        net = Builder([0, 1])
+        return net.output(net.attend("got", value=net.embed("x", {1: gain}), pooling="leftmost"))
+
+    @claim(w=words([0, 1], length="all"), gain=reals(least))
+    def amplifies(w, gain):
+        return first_bit(gain)(w) >= w[0]
+
+    assert prove(amplifies, jobs=1).kind == kind

@@ -7,7 +7,17 @@ from support.in_process import decided
 
 from attnproof.models import PI, cos, erf, exp, gelu, implies, log, relu, sigmoid, sin, sqrt, tanh
 from attnproof.models.terms.node import variable
-from attnproof.verify import About, Argument, Obligation, assume, claim, integers, prove, reals
+from attnproof.verify import (
+    About,
+    Argument,
+    Obligation,
+    assume,
+    claim,
+    integers,
+    prove,
+    reals,
+    words,
+)
 
 TINY = F(1, 10**9)
 ANY, UNIT = reals(), reals(-1, 1)
@@ -118,3 +128,10 @@ def test_quadratic_gap(gap, status):
 def test_only_whole_variables_have_gaps():
     stated = claim(c=reals(), j=integers())(lambda c, j: (j == c) | ((c - j) ** 2 >= 1))
     assert decided(stated).status == "refuted"
+
+
+def test_an_obligation_for_every_length_is_decided_at_every_length():
+    lemma = claim(w=words("ab", length="all"))(lambda w: w.count("a") <= 20)
+    verdict = prove(Argument(About("lemma"), [lemma]), jobs=1)
+    assert verdict.kind == "unknown"
+    assert "fails at" in verdict.reason

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from attnproof.models import Builder, InputError, exp
-from attnproof.verify import claim, integers, reals, requires, threshold
+from attnproof.verify import claim, integers, reals, requires, threshold, words
 
 FLIP_FLOP = (Path(__file__).parents[3] / "examples" / "flip_flop.py").read_text()
 
@@ -81,3 +81,13 @@ def test_a_function_from_a_value_to_a_model(cli, tmp_path):
 def test_bad_input(options, message):
     with pytest.raises(InputError, match=message):
         threshold(claim(b=reals())(lambda b: b > 0), **options)
+
+
+@pytest.mark.parametrize("least", [{1: 9, 2: 1, 3: 0}, {1: 1, 2: 8, 3: 9}])
+def test_no_value_outside_the_range_is_tried(least):
+    stated = claim(w=words("a", length=range(1, 4)), b=integers(0, 10))(
+        lambda w, b: b >= least[len(w)]
+    )
+    found = threshold(stated, "b", jobs=1)
+    assert [x.holds_from for x in found] == [*least.values()]
+    assert all(0 <= value <= 10 for x in found for value, _ in x.tried)

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, cast
 
-from attnproof.models.errors import InputError
+from attnproof.models.errors import InputError, SymbolicUseError
 from attnproof.models.terms import functions
 from attnproof.models.terms.letters import Letter, Token, Word
 from attnproof.models.terms.node import INPUT_MARK, Term, Value, lift, names_in, variable
@@ -58,16 +58,27 @@ class Family:
     def _call(self, run: Any, tokens: Iterable[object]) -> Any:
         from attnproof.models.run.calls import record
 
+        if hasattr(tokens, "through"):
+            return run(self._rows_of_any_length(tokens))
         own, embedding = record([], self.frame, tokens).tokens, self.frame.embedding
-        channels = self.closed.embedding.inputs[: -len(self.constants) or None]
-        rows = [
-            (*(self._entry(token, channel) for channel in channels), *self.constants)
-            for token in (*embedding.prefix, *own, *embedding.suffix)
-        ]
-        result = run(rows)
+        result = run([self._row(token) for token in (*embedding.prefix, *own, *embedding.suffix)])
         if not self.frame.readout.per_position:
             return result
         return Word(result[i] for i in self.frame.read_positions(len(own)))
+
+    def _rows_of_any_length(self, word: Any) -> Any:
+        from attnproof.models.run.semantics import check_token
+
+        frame = self.frame
+        if frame.embedding.prefix or frame.embedding.suffix or frame.max_length is not None:
+            raise SymbolicUseError(
+                "at an unknown length, a model with free constants has no marker or greatest length"
+            )
+        return word.each(lambda token: self._row(check_token(frame, token)))
+
+    def _row(self, token: Any) -> tuple[Value, ...]:
+        channels = self.closed.embedding.inputs[: -len(self.constants) or None]
+        return (*(self._entry(token, channel) for channel in channels), *self.constants)
 
     def _entry(self, token: Any, channel: str) -> Value:
         if isinstance(token, tuple):

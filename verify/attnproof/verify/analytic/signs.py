@@ -194,7 +194,10 @@ class Signs:
             cases = [pinned(f, letter, value) for value in region.values(letter)]
             worst = min(cases, key=lambda case: _rough(region.centre.of(case)))
             spare, self._steps = self._steps, _STEPS
-            least = all(self._above(algebra.subtract(x, worst), region, False) for x in cases)
+            # The comparisons say nothing where the worst case is itself undefined.
+            defined = not lift(worst).partial or region.is_regular(lift(worst))
+            gaps = (algebra.subtract(x, worst) for x in cases)
+            least = defined and all(self._above(gap, region, False) for gap in gaps)
             self._worst[key], self._steps = worst if least else None, spare
         return self._worst[key]
 

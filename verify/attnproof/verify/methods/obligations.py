@@ -18,6 +18,7 @@ from attnproof.models.terms.substitution import substitute
 from attnproof.verify.backends import solver
 from attnproof.verify.claims.argument import Argument, ArgumentProblem, Obligation
 from attnproof.verify.claims.claim import Claim, Note
+from attnproof.verify.claims.every_length import at_every_length
 from attnproof.verify.engine.method import Candidate, Finding, Holds, Method, Open
 from attnproof.verify.engine.verdict import SizeResult, conclude, describe_sizes
 from attnproof.verify.problems.exact_json import to_json
@@ -164,6 +165,7 @@ def _outcome(item: Obligation | Claim, work: Work) -> Outcome:
             return Outcome(f"is undecided: {why}")
     if isinstance(item, Note):
         return Outcome("is only noted")
+    item = at_every_length(item, None)
     verdict = conclude(item.about, item.instances(), list(_sweep(item, work)), 0)
     if verdict.witness is not None:
         return Outcome(f"fails at {to_json(verdict.witness.input)}")

@@ -11,12 +11,13 @@ from typing import Any
 from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational, exact, format_number, parse_number, ratio, tidy
 from attnproof.verify.claims.claim import Claim
+from attnproof.verify.claims.every_length import at_every_length
 from attnproof.verify.claims.function import FunctionClaim
 from attnproof.verify.claims.requirements import AuditedClaim
 from attnproof.verify.engine.sweep import prove
 from attnproof.verify.engine.verdict import Verdict
 from attnproof.verify.problems.problem import Size
-from attnproof.verify.problems.sizes import SizeRequest, asks_for_all
+from attnproof.verify.problems.sizes import SizeRequest
 from attnproof.verify.problems.spaces import Numbers
 from attnproof.verify.tracing.user_code import user_code
 
@@ -90,9 +91,10 @@ def brackets(
     step = max(1, step // 1) if space.integer else step
     earlier: list[Bracket] = []
     sizes = first.instances(size)
-    for own in [{}] if asks_for_all(size) else sizes:
+    every = at_every_length(first, size) is not first
+    for own in [{}] if every else sizes:
         start = Bracket(first.name, parameter, own, only_tried=not isinstance(target, Claim))
-        request = "all" if asks_for_all(size) else own
+        request = "all" if every else own
         search = _Search(start, space, step, lambda x, n=request: prove(at(x), n, **options))  # type: ignore[misc]
         earlier.append(search.run(_guesses(earlier)))
         yield earlier[-1]
@@ -181,6 +183,8 @@ class _Search:
     def _is_open(self, x: Rational) -> bool:
         low, high = self._found.fails_at, self._found.holds_from
         inside = (low is None or low < x) and (high is None or x < high)
+        lower, upper = self._space.lower, self._space.upper
+        inside = inside and (lower is None or lower <= x) and (upper is None or x <= upper)
         return inside and abs(x) <= _FARTHEST + self._reach and x not in self._undecided
 
     @property
