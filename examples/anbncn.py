@@ -19,8 +19,8 @@ anbncn = net.accept(disorder + imbalance == 0)
 
 
 @requires(layers=2, activations="relu", uses_positions=False)
-@claim(w=words("abc", length=range(1, 19)))
+@claim(w=words("abc", length="all"))
 def recognises_anbncn(w):
     """It accepts a^n b^n c^n and nothing else."""
-    n = len(w) // 3
-    return anbncn(w) == (w == "a" * n + "b" * n + "c" * n)
+    a, b, c = w.count("a"), w.count("b"), w.count("c")
+    return anbncn(w) == (w.matches("a*b*c*") & (a == b) & (b == c))

@@ -3,7 +3,7 @@
 The first layer averages +1 and -1 over each prefix. The second finds any prefix that went negative.
 """
 
-from attnproof.models import Builder, all_of, relu
+from attnproof.models import Builder, relu
 from attnproof.verify import claim, requires, words
 
 net = Builder(alphabet="()", name="dyck1")
@@ -14,9 +14,8 @@ dyck1 = net.accept(overdrawn + relu(surplus) == 0)
 
 
 @requires(layers=2, masks="causal", activations="relu", uses_positions=False)
-@claim(w=words("()", length=range(1, 25)))
+@claim(w=words("()", length="all"))
 def recognises_dyck1(w):
     """It accepts when the brackets are as many, and no prefix closes more than it opens."""
-    prefixes = [w[:end] for end in range(1, len(w) + 1)]
-    never_negative = all_of(p.count("(") >= p.count(")") for p in prefixes)
+    never_negative = w.every_prefix(lambda p: p.count("(") >= p.count(")"))
     return dyck1(w) == (never_negative & (w.count("(") == w.count(")")))

@@ -13,7 +13,7 @@ first = net.positive(net.attend("first_bit", value=bit, query=[1], key=[-positio
 
 
 @requires(layers=1, heads=1, bilinear=True, activations=())
-@claim(w=words([0, 1], length=range(1, 33)))
+@claim(w=words([0, 1], length="all"))
 def reads_the_first_bit(w):
     """The output is the first bit."""
     return first(w) == w[0]

@@ -12,7 +12,8 @@ share = net.attend("share", value=start, query=[*token, 1], key=[*token, start])
 histogram = net.output(net.map("count", 1 / share - 1), at="tokens")
 
 
-@claim(w=words("abc", length=range(1, 11)))
+@claim(w=words("abc", length="all"))
 def counts_each_token(w):
     """Each position outputs the number of times that its token occurs."""
-    return histogram(w) == [w.count(c) for c in w]
+    counts = histogram(w)
+    return w.every_position(lambda k: counts[k] == w.count(w[k]))

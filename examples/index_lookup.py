@@ -3,8 +3,8 @@
 The entries are any real numbers. The last token is the index, and one head fetches the entry.
 """
 
-from attnproof.models import Builder, lookup
-from attnproof.verify import assume, claim, integers, reals, requires
+from attnproof.models import Builder
+from attnproof.verify import assume, claim, reals, requires
 
 net = Builder(name="index_lookup")
 x, j = net.input("x"), net.position("j")
@@ -13,8 +13,9 @@ index_lookup = net.output(net.attend("entry", value=x, query=[2 * x, -1], key=[j
 
 
 @requires(layers=1, heads=1, bilinear=True, activations=())
-@claim(entries=reals(length=range(1, 11)), index=integers(1, 10))
-def returns_the_entry(entries, index):
+@claim(w=reals(length="all"))
+def returns_the_entry(w):
     """With an index from 1 to the number of entries, the output is that entry."""
-    assume(index <= len(entries))
-    return index_lookup([*entries, index]) == lookup(index - 1, entries)
+    index = w[-1]
+    assume((index % 1 == 0) & (index >= 1) & (index < w.length))
+    return index_lookup(w) == w[index - 1]

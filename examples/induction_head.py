@@ -4,8 +4,6 @@ The first layer copies each token one step to the right. The second matches the 
 against those copies, and takes the latest match.
 """
 
-from itertools import pairwise
-
 from attnproof.models import OFFSET, Builder, where
 from attnproof.verify import claim, requires, words
 
@@ -19,10 +17,14 @@ induction_head = net.classify(guess)
 
 
 @requires(layers=2, bilinear=True, activations=())
-@claim(w=words("abc", length=range(1, 25)))
+@claim(w=words("abc", length="all"))
 def continues_the_pattern(w):
     """It outputs what last followed the final token, or that token itself if it is new."""
-    expected = w[-1]
-    for earlier, following in pairwise(w):
-        expected = where(earlier == w[-1], following, expected)
+    final = w[-1]
+
+    def step(state, token):
+        after_final, expected = state
+        return token == final, where(after_final, token, expected)
+
+    _, expected = w.fold((False, final), step)
     return induction_head(w) == expected

@@ -4,7 +4,7 @@ The stream is (a, b, found). The first head adds the previous token's `a` to `fo
 the hidden layer keeps it only under a `b`, and a second head averages the result.
 """
 
-from attnproof.models import Attention, Builder, FeedForward, Mask, any_of
+from attnproof.models import Attention, Builder, FeedForward, Mask
 from attnproof.verify import claim, requires, words
 
 net = Builder(alphabet="ab", name="contains_ab")
@@ -22,7 +22,7 @@ contains_ab = net.positive(x[2])
 
 
 @requires(layers=2, width=3, activations="relu", activation_depth=1)
-@claim(w=words("ab", length=range(1, 25)))
+@claim(w=words("ab", length="all"))
 def finds_ab(w):
     """The score is positive exactly when an a is directly followed by a b."""
-    return contains_ab(w) == any_of(w[i : i + 2] == "ab" for i in range(len(w)))
+    return contains_ab(w) == w.matches(".*ab.*")

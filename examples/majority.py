@@ -13,7 +13,7 @@ majority = net.accept(net.attend("mean", value=vote) > 0)
 
 
 @requires(layers=1, activations=(), uses_positions=False)
-@claim(w=words([0, 1], length=range(1, 41)))
+@claim(w=words([0, 1], length="all"))
 def recognises_majority(w):
     """It accepts exactly the words with more ones than zeros."""
     return majority(w) == (w.count(1) > w.count(0))

@@ -14,7 +14,7 @@ previous_token = net.classify(previous, at="tokens")
 
 
 @requires(layers=1, bilinear=True, activations=())
-@claim(w=words("abc", length=range(1, 25)))
+@claim(w=words("abc", length="all"))
 def shifts_right(w):
     """Every position after the first outputs the token before it."""
     return previous_token(w)[1:] == w[:-1]

@@ -16,7 +16,7 @@ gaps = net.map("gaps", net.position("i") - shares * net.length("n"))
 sort = net.output(total(relu(gaps) - relu(gaps - 1)), at="tokens")
 
 
-@claim(w=words(DIGITS, length=range(1, 17)))
+@claim(w=words(DIGITS, length="all"))
 def sorts(w):
     """The output is the input in ascending order."""
     return sort(w) == w.sorted()

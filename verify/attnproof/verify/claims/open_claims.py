@@ -1,7 +1,8 @@
 """Runs a claim on words of unknown length, for its statement as streams."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from contextvars import copy_context
+from typing import Any, cast
 
 from attnproof.models.terms import functions
 from attnproof.models.terms.letters import Letter
@@ -9,10 +10,11 @@ from attnproof.models.terms.node import INPUT_MARK, Term, Value
 from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.conformance import Conformance, ConformanceProblem
 from attnproof.verify.claims.equivalence import ModelEquivalence
-from attnproof.verify.claims.function import FunctionClaim
+from attnproof.verify.claims.function import FunctionClaim, FunctionProblem
+from attnproof.verify.claims.lemmas import stated_lemmas
 from attnproof.verify.claims.requirements import AuditedClaim
 from attnproof.verify.claims.specs import SPECS
-from attnproof.verify.problems.problem import Point, Variable
+from attnproof.verify.problems.problem import Point, Problem, Variable
 from attnproof.verify.problems.spaces import Numbers, Space, Words
 from attnproof.verify.streams.open_word import OpenWord
 from attnproof.verify.streams.statement import OutOfReachError, Statement
@@ -58,6 +60,19 @@ def _inner(claim: Claim) -> Claim:
     return _inner(claim.inner) if isinstance(claim, AuditedClaim) else claim
 
 
+class _ReplayOnly(FunctionProblem):
+    def _trace(self, values: Sequence[Value]) -> Any:
+        return None if any(isinstance(x, Term) for x in values) else super()._trace(values)
+
+
+def replaying(claim: Claim, length: int) -> Problem | None:
+    """The problem of a function, for rational inputs only."""
+    inner = _inner(claim)
+    if type(inner) not in (FunctionClaim, ModelEquivalence):
+        return None
+    return _ReplayOnly(cast(FunctionClaim, inner), dict.fromkeys(inner.sizes, length))
+
+
 def _variables(name: str, space: Space) -> list[Variable]:
     """Those of one token, or of the argument itself if it is no sequence."""
     return space.variables(INPUT_MARK + name, {"length": 1})
@@ -75,8 +90,10 @@ def point_of(
     )
 
 
-def traced(claim: Claim, least: int, *, refute_all: bool) -> tuple[Statement, tuple[str, ...]]:
-    """The statement, and the texts of its assumptions."""
+def traced(
+    claim: Claim, least: int, *, refute_all: bool
+) -> tuple[list[Statement], tuple[str, ...]]:
+    """The statements of its lemmas and then its own, and the texts of its assumptions."""
     claim, spaces, tape = _inner(claim), spaces_of(claim), Tape(least)
     if (
         not spaces
@@ -93,22 +110,29 @@ def traced(claim: Claim, least: int, *, refute_all: bool) -> tuple[Statement, tu
         value = space.stand_in([v.term for v in variables])
         arguments[name] = OpenWord(tape, value[0]) if space.sizes else value
     if isinstance(claim, Conformance):
-        return tape.statement(_conforms(claim, arguments["w"])), ()
+        return [tape.statement(_conforms(claim, arguments["w"]))], ()
     if isinstance(claim, ModelEquivalence):
-        return tape.statement(_equivalent(claim, arguments["w"])), ()
+        return [tape.statement(_equivalent(claim, arguments["w"]))], ()
     assert isinstance(claim, FunctionClaim)
     if claim.plain:
         raise OutOfReachError(
             "a plain claim is run on real inputs, so only at one length at a time"
         )
-    trace = claim.trace(arguments)
+    lemmas: list[Term] = []
+    context = copy_context()
+    context.run(stated_lemmas.set, None if refute_all else lemmas)
+    trace = context.run(claim.trace, arguments)
     if trace.calls:
         raise OutOfReachError(
             f"{trace.calls[0].model.name} is called on a list; at an unknown length a model takes "
             "the claim's word, or another model's output"
         )
     goal = False if refute_all else trace.goal
-    return tape.statement(goal, trace.assumptions), trace.assumption_texts
+    known = [functions.all_of(lemmas[:k]).value() for k in range(len(lemmas) + 1)]
+    steps = [
+        tape.lemma(x.value(), trace.assumptions, y) for x, y in zip(lemmas, known, strict=False)
+    ]
+    return [*steps, tape.statement(goal, trace.assumptions, known[-1])], trace.assumption_texts
 
 
 def _pairwise(got: Any, wanted: Any, agree: Callable[[Any, Any], Term]) -> Value:

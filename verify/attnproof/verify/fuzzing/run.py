@@ -9,6 +9,7 @@ from attnproof.models import clock
 from attnproof.models.errors import InputError
 from attnproof.models.phrases import plural
 from attnproof.verify.claims.claim import Claim
+from attnproof.verify.claims.every_length import wants_every_length
 from attnproof.verify.claims.runnable import with_inputs
 from attnproof.verify.engine.verdict import SizeResult, Verdict, Witness, conclude, noted
 from attnproof.verify.fuzzing.tally import METHOD, Tally, Update
@@ -20,6 +21,7 @@ from attnproof.verify.runtime.work import Progress, Work
 
 DEFAULT_EXAMPLES = 200
 MAX_EXAMPLES = 10_000_000
+_PATTERN_LENGTHS = (32, 33, 256, 257)
 
 
 def fuzz(
@@ -43,6 +45,9 @@ def fuzz(
     if tried is None:
         return noted(claim.about, 0.0, ("It has no inputs to try, so it was not fuzzed.",))
     sizes = tried.instances(size)
+    drawn_from = len(sizes)
+    if wants_every_length(tried, size) and [*sizes[-1]] == ["length"]:
+        sizes += [{"length": n} for n in _PATTERN_LENGTHS if n > sizes[-1]["length"]]
     tallies: dict[int, Tally] = {}
     witnesses: dict[int, Witness] = {}
 
@@ -57,7 +62,7 @@ def fuzz(
     def job(send: Callable[[Any], None]) -> None:
         confine_hypothesis(home)
         work = Work(settings, started + settings.timeout, claim.name, send)
-        Search(tried, sizes, work, send).run(examples)
+        Search(tried, sizes, work, send).run(examples, drawn_from)
 
     stopped = None
     try:

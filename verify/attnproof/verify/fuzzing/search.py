@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 from random import Random
 from typing import TypeVar
 
@@ -17,12 +18,15 @@ from hypothesis.internal.conjecture import providers
 from attnproof.models import clock
 from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.function import FunctionProblem
+from attnproof.verify.claims.open_claims import spaces_of
 from attnproof.verify.engine.shrink import shrunk_witness
 from attnproof.verify.engine.verdict import Witness
 from attnproof.verify.fuzzing.descent import descend
 from attnproof.verify.fuzzing.tally import Tally, Update
+from attnproof.verify.lengths.pumping import families
 from attnproof.verify.problems.judge import judge
 from attnproof.verify.problems.problem import Point, Problem, Replay, Size
+from attnproof.verify.problems.spaces import Words
 from attnproof.verify.report.wording import brief
 from attnproof.verify.runtime.work import Work
 from attnproof.verify.strategies.inputs import points
@@ -31,6 +35,7 @@ R = TypeVar("R")
 
 _SHRINK_SECONDS = 10.0
 _DESCENTS = 3
+_LONG = 16
 
 
 class _FailedError(Exception):
@@ -75,13 +80,29 @@ class Search:
         self._failure: tuple[int, Point, Replay] | None = None
         self._stop = math.inf
 
-    def run(self, examples: int) -> None:
-        """After a failure, the smaller sizes get a search of their own."""
-        below = len(self.sizes)
+    def run(self, examples: int, drawn: int) -> None:
+        """Draws from the first `drawn` sizes. After a failure, smaller ones get their own turn."""
+        below = drawn
         while below and (failure := self._round(below, examples)) is not None:
             below, point, replay = failure
             problem = self._instance(below).problem
             self.send(Update(below, shrunk_witness(problem, point, replay, self.work.remaining)))
+        if below == drawn:
+            self._try_patterns(range(drawn - 1, len(self.sizes)), examples // 2)
+
+    def _try_patterns(self, places: Sequence[int], budget: int) -> None:
+        """Words u v v ... v x, which random draws never make at a great length."""
+        space, *others = [*spaces_of(self.claim).values()] or [None]
+        if others or not isinstance(space, Words):
+            return
+        for place in places:
+            length = self.sizes[place]["length"]
+            for family in islice(families(len(space.alphabet)), budget * (length >= _LONG)):
+                self.work.progress("trying patterns")
+                if self.work.remaining < self.work.settings.timeout / 2:
+                    return
+                if self._try(place, family.of_length(length))[0] == "fails":
+                    return
 
     def _round(self, below: int, examples: int) -> tuple[int, Point, Replay] | None:
         self._failure, self._stop, drawn = None, math.inf, 0
@@ -159,7 +180,7 @@ class Search:
         return self._instances[place]
 
     def _try(self, place: int, point: Point) -> tuple[str, float | None]:
-        instance = self._instances[place]
+        instance = self._instance(place)
         if point in instance.seen:
             return instance.seen[point]
         problem, started = instance.problem, clock.now()

@@ -49,6 +49,8 @@ def add_scan(state: Registers, scan: Scan, labels: Sequence[str]) -> None:
         (kept, read), before = held[k], scan.before[k]
         result, finite = state.value(scan.step[k]), values.get(before)
         later = result if before.is_bool else state.as_term(result, labels[k]).value()
+        if finite is None and kept.payload in state.integers and not state.session.is_whole(later):
+            raise OutOfReachError(f"{labels[k]} does not stay a whole number")
         start: Value | None = scan.start[k].value()
         same = algebra.iff if before.is_bool else algebra.equal
         if scan.backward:
@@ -60,8 +62,6 @@ def add_scan(state: Registers, scan: Scan, labels: Sequence[str]) -> None:
             state.keep_finite(kept, later, start, sorted(finite or ()))
             state.known[scan.after[k]] = result
             continue
-        if kept.payload in state.integers and not state.session.is_whole(later):
-            raise OutOfReachError(f"{labels[k]} does not stay a whole number")
         state.keep(kept, later, start)
         symbol = Exact(kept, None) if scan.backward else Exact(lift(later), kept)
         state.known[scan.after[k]] = [(True, quotient(state.symbol(symbol)))]
@@ -182,6 +182,7 @@ def _staying_whole(state: Registers, scan: Scan, rest: Sequence[int]) -> set[Ter
         known = whole | fixed
         for term in inner:
             constants = (term.payload[0], *term.payload[1]) if term.op is Op.LINEAR else ()
+            constants = (term.payload,) if term.op is Op.MOD else constants
             closed = term.op in (Op.LINEAR, Op.PRODUCT, Op.CHOOSE, Op.RELU, Op.MOD)
             closed = closed and all(x.is_bool or x in known for x in term.args)
             if term.op in (Op.INDICATOR, Op.SIGN) or (

@@ -66,6 +66,7 @@ def _tie_guesses(state: Registers) -> None:
 
 
 def _finished(state: Registers, goal: Value) -> System:
+    asked = list(state.atoms.values())
     _tie_guesses(state)
     guard = algebra.conjoin(state.guard)
     bad = algebra.conjoin([*state.at_end, algebra.negate(goal)])
@@ -81,7 +82,7 @@ def _finished(state: Registers, goal: Value) -> System:
         return all(isinstance(x, Term) and x.payload in live for x in held)
 
     atoms = list(state.atoms.values())
-    tested = [lift(state.term(p)) for p in atoms]
+    tested = [lift(state.term(p)) for p in asked]
     signs = dict.fromkeys(lift(state.term(p, held=True)) for p in atoms if observed(p))
     remainders = [pair for pair in state.remainders.values() if observed(pair[0])]
     return System(

@@ -8,14 +8,14 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 
 from attnproof.models.errors import UndecidedError, UndefinedError
-from attnproof.models.numbers import Rational
+from attnproof.models.numbers import Rational, ratio
 from attnproof.models.terms import algebra
 from attnproof.models.terms.algebra import at_most, choose, conjoin, equal, implies, negate
 from attnproof.models.terms.node import Op, Term, Value, flag, lift, names_in, variable, walk
 from attnproof.models.terms.program import Program
-from attnproof.models.transformer.heads import OFFSET
+from attnproof.models.transformer.heads import OFFSET, key_slot, query_slot
 from attnproof.verify.lengths.constants import bounds_of
-from attnproof.verify.lengths.polynomials import Linearising, coefficients
+from attnproof.verify.lengths.polynomials import Linearising, coefficients, divisors
 from attnproof.verify.runtime.work import Work
 from attnproof.verify.streams.statement import (
     INDEX,
@@ -60,6 +60,9 @@ class Instances:
         self.facts = [at_most(statement.least, LENGTH), *(v.bounds for v in statement.parameters)]
         self._values: dict[tuple[str, Term], Value] = {}
         self._applied: dict[tuple[str, Term], Term] = {}
+        self._floors: dict[Term, Term] = {}
+        self._domain = Linearising(self._remainder)
+        self._queries: dict[Term, int] = {}
         self._programs: dict[Term, Program] = {}
         self._asked: dict[Stream, dict[Term, None]] = {s: {} for s in statement.streams}
         self._marks: dict[Term, None] = {}  # positions that the claim speaks of
@@ -69,6 +72,7 @@ class Instances:
         self.failure = negate(self.at(statement.goal, LENGTH))
         for stream in reversed(statement.streams):
             self._name_positions(stream)
+        self._named = [x.value() for x in (*self._marks, *self._picks)]
         marks = [x.value() for x in (*self._marks, *(self._picks if thorough else ()))]
         near = [_plus(x, d) for x in marks for d in ((0, 1, -1) if thorough else (0, 1))]
         for stream in reversed(statement.streams):
@@ -95,7 +99,7 @@ class Instances:
     def at(self, term: Term, index: Value) -> Value:
         """The term at a position. Off the tape it is some value that no fact is about."""
         program = self._programs.get(term) or self._programs.setdefault(term, Program([term]))
-        return program.call(Linearising(), [self.value(x, index) for x in program.inputs])[0]
+        return program.call(self._domain, [self.value(x, index) for x in program.inputs])[0]
 
     def value(self, name: str, index: Value) -> Value:
         if (key := (name, lift(index))) not in self._values:
@@ -134,11 +138,46 @@ class Instances:
         earlier = self._scanned(stream, k, _plus(index, 1 if stream.backward else -1))
         return choose(edge, stream.start[k].value(), earlier)
 
+    def _floor(self, x: Value) -> Value:
+        """One whole variable serves all numbers that differ by a whole one."""
+        constant, weights, atoms = algebra.parts(x)
+        addends = [constant // 1, *map(algebra.scale, weights, atoms)]
+        whole = algebra.total([y for y in addends if _is_whole([y], self.integers)])
+        rest = algebra.subtract(x, whole)
+        if not isinstance(rest, Term):
+            return whole
+        if rest not in self._floors:
+            below = self._floors[rest] = self._apply(f"floor {len(self._floors)}", 0)
+            self._state(conjoin((at_most(below, rest), algebra.less(rest, _plus(below, 1)))))
+            for other in self._floors:
+                self._relate_floors(rest, other)
+                self._relate_floors(other, rest)
+        return algebra.total((whole, self._floors[rest]))
+
+    def _relate_floors(self, x: Term, y: Term) -> None:
+        """These follow from the bounds, but a solver that branches on each floor never sees it."""
+        a, b = self._floors[x], self._floors[y]
+        self._state(implies(at_most(x, y), at_most(a, b)))
+        factor = ratio(algebra.parts(y)[1][0], algebra.parts(x)[1][0])
+        if algebra.scale(factor, x) is y:
+            exact = algebra.scale(factor, a)
+            within = conjoin((at_most(b, exact), algebra.less(exact, _plus(b, 1))))
+            self._state(implies(equal(x, a), within))
+
+    def _remainder(self, x: Value, modulus: Rational) -> Value:
+        if _is_whole([x], self.integers):
+            return algebra.mod(x, modulus)
+        times = self._floor(algebra.scale(ratio(1, modulus), x))
+        return algebra.linear(0, (1, -modulus), (x, times))
+
+    def _quarters(self, x: Value) -> Value:
+        """A whole q such that |4 j - q| orders the whole numbers j as |j - x| does."""
+        part, half = algebra.subtract(x, below := self._floor(x)), ratio(1, 2)
+        steps = [algebra.positive(part), at_most(half, part), algebra.less(half, part)]
+        return algebra.total([algebra.scale(4, below), *map(algebra.indicator, steps)])
+
     def _fetched(self, stream: At, index: Value) -> Value:
-        place = exact = self.at(stream.index, index)
-        if not _is_whole([place], self.integers):
-            place = self._apply(f"floor {stream.name.payload}", index)
-            self._state(conjoin((at_most(place, exact), algebra.less(exact, _plus(place, 1)))))
+        place = self._floor(exact := self.at(stream.index, index))
         self._marks[lift(place)] = None
         there = conjoin((self._on_tape(place), equal(place, exact)))
         return choose(there, self.at(stream.term, place), 0)
@@ -195,8 +234,9 @@ class Instances:
                 )
 
     def _scan_facts(self, scan: Scan, asked: Sequence[Value], near: Sequence[Value]) -> None:
-        places = _distinct([*asked, *near])
         start = self._last if scan.backward else self._first
+        around = [_plus(x, d) for x in self._named for d in (0, -1)]
+        places = _distinct([start, *asked, *near, *around])
 
         def no_later(a: Value, b: Value) -> Value:
             return at_most(b, a) if scan.backward else at_most(a, b)
@@ -220,7 +260,7 @@ class Instances:
                     since = conjoin((inside, no_later(change, j), no_later(j, index)))
                     self._state(implies(since, _same(self.at(after, j), final)))
             if not before.is_bool and _is_bit(algebra.subtract(step.value(), before)):
-                self._count_facts(scan, after, [start, *places])
+                self._count_facts(scan, after, places)
 
     def _count_facts(self, scan: Scan, count: Term, places: Sequence[Value]) -> None:
         """A count goes up by at most 1 at each position."""
@@ -242,17 +282,16 @@ class Instances:
         for mark, side, place in (("@q", pool.query, index), ("@k", pool.key, j)):
             wanted = (k for k in range(len(side)) if f"{mark}{k}" in program.inputs)
             slots |= {f"{mark}{k}": self.at(side[k], place) for k in wanted}
-        domain = Linearising()
-        return program.call(domain, [slots.get(x, variable(x)) for x in program.inputs])[0]
+        return program.call(self._domain, [slots.get(x, variable(x)) for x in program.inputs])[0]
 
     def _polynomial(self, pool: Pool, index: Value) -> list[Value] | None:
         """The score by powers of the key's position, if it reads nothing else of the key."""
         if not {*names_in(pool.key)} <= {INDEX.payload, LENGTH.payload}:
             return None
         slots: dict[Term, Value] = {OFFSET: algebra.subtract(_KEY, index)}
-        slots |= {variable(f"@q{k}"): self.at(x, index) for k, x in enumerate(pool.query)}
+        slots |= {query_slot(k): self.at(x, index) for k, x in enumerate(pool.query)}
         keys = assigned(pool.key, {INDEX: _KEY})
-        slots |= {variable(f"@k{k}"): x for k, x in enumerate(keys)}
+        slots |= {key_slot(k): x for k, x in enumerate(keys)}
         return coefficients(assigned([pool.score], slots)[0].value(), _KEY)
 
     def _peak(self, pool: Pool, index: Value) -> tuple[Rational, Value] | None:
@@ -267,10 +306,55 @@ class Instances:
 
     def _rank(self, pool: Pool, index: Value, j: Value) -> Value:
         """It orders keys as the score does."""
+        if (vectors := self._normalised(pool)) is not None:
+            return self._cosine(pool, vectors, index, j)
         if (peak := self._peak(pool, index)) is None:
             return self._score(pool, index, j)
-        gap = algebra.subtract(j, peak[1])
+        gap = algebra.linear(0, (4, -1), (j, self._quarters(peak[1])))
         return choose(algebra.positive(gap), algebra.scale(-1, gap), gap)
+
+    def _normalised(self, pool: Pool) -> list[tuple[Term, ...]] | None:
+        """The query and the key before layer norm, if the score is the product of their norms."""
+        vectors = []
+        for side in (pool.query, pool.key):
+            named = (self._source.get(x.payload) if x.op is Op.VAR else None for x in side)
+            terms = [s.term if isinstance(s, Let) else x for s, x in zip(named, side, strict=True)]
+            norm = next((x for x in walk(terms[:1]) if x.op is Op.INV_RMS and not x.payload), None)
+            if norm is None or len(norm.args) != len(terms):
+                return None
+            if any(
+                algebra.product((x.value(), norm)) is not y
+                for x, y in zip(norm.args, terms, strict=True)
+            ):
+                return None
+            vectors.append(norm.args)
+        slots = ((query_slot(k), key_slot(k)) for k in range(len(pool.query)))
+        scale = algebra.parts(pool.score.value())[1][:1]
+        plain = algebra.total([algebra.product(pair) for pair in slots])
+        is_dot = scale and scale[0] > 0 and algebra.scale(scale[0], plain) is pool.score
+        return vectors if is_dot and len(pool.query) == len(pool.key) else None
+
+    def _cosine(self, pool: Pool, vectors: list[tuple[Term, ...]], index: Value, j: Value) -> Value:
+        """By Cauchy and Schwarz it is at most 1, and 1 exactly where the vectors point one way."""
+        query = self._queries.setdefault(lift(index), len(self._queries))
+        function = f"cosine {pool.names[0].payload} {query}"
+        if (function, lift(j)) in self._applied:
+            return self._applied[function, lift(j)]
+        cosine, times = self._apply(function, j, float), self._domain.product
+        sides, positive = [], []
+        for vector, place in zip(vectors, (index, j), strict=True):
+            entries = [self.at(x, place) for x in vector]
+            common = list(dict.fromkeys(d for x in entries for d in divisors(x)))
+            positive += map(algebra.positive, common)
+            whole = (times([x, *common]) for x in entries)
+            sides.append(assigned(whole, {lift(algebra.is_zero(d)): False for d in common}))
+        x, y = ([entry.value() for entry in side] for side in sides)
+        pairs = combinations(range(len(x)), 2)
+        aligned = [equal(times([x[a], y[b]]), times([x[b], y[a]])) for a, b in pairs]
+        aligned.append(algebra.positive(algebra.total([*map(times, zip(x, y, strict=True))])))
+        exactly = implies(conjoin(positive), algebra.iff(equal(cosine, 1), conjoin(aligned)))
+        self._state(conjoin((at_most(cosine, 1), exactly)))
+        return cosine
 
     def _pooled(self, pool: Pool, k: int, index: Value) -> Value:
         name, value = pool.names[k].payload, pool.values[k]
@@ -289,7 +373,7 @@ class Instances:
             towards.append(equal(self._rank(pool, index, rival), self._rank(pool, index, pick)))
         elif (peak := self._peak(pool, index)) is not None:
             close = _between(drift, algebra.scale(_tail_share(peak[0]), gap))
-            towards.append(implies(equal(pick, peak[1]), close))
+            towards.append(implies(equal(algebra.scale(4, pick), self._quarters(peak[1])), close))
         self._state(implies(found, conjoin(towards)))
         return choose(found, choose(differs, algebra.total((picked, drift)), picked), 0)
 
@@ -303,8 +387,7 @@ class Instances:
         places += [_plus(index, d) for d in (mask.min_offset, mask.max_offset) if d is not None]
         powers, peak = self._polynomial(pool, index), self._peak(pool, index)
         if peak is not None:
-            below = self._apply(f"peak {pool.names[0].payload}", index)
-            self._state(conjoin((at_most(below, peak[1]), algebra.less(peak[1], _plus(below, 1)))))
+            below = self._floor(peak[1])
             places += [below, _plus(below, 1)]
         elif powers is None or len(powers) > 2:
             places += [*(_plus(index, d) for d in (-1, 0, 1)), *near]

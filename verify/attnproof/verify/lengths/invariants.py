@@ -5,7 +5,6 @@ asked for a successor outside what is known until there is none. Level 0 keeps n
 the linear equations that hold in a mode, and level 2 also bounds on differences.
 """
 
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -16,9 +15,10 @@ from typing import Any, NamedTuple
 from flint import fmpz_mat
 
 from attnproof.models.terms import algebra
-from attnproof.models.terms.node import Value, flag, lift, variable
+from attnproof.models.terms.node import Value, lift
 from attnproof.verify.lengths.queries import Session
 from attnproof.verify.lengths.system import System
+from attnproof.verify.runtime.limits import OutOfTimeError
 from attnproof.verify.runtime.work import Work
 from attnproof.verify.streams.statement import OutOfReachError, assigned
 
@@ -72,21 +72,14 @@ class _Hull:
         return found
 
 
-def search(system: System, level: int, work: Work) -> Invariant | None:
-    """None if a mode allows a failure, which may or may not be a real one."""
-    return _Search(system, level, work).run()
+class Search:
+    """When a run is out of time, the next one goes on from there."""
 
-
-class _Search:
     def __init__(self, system: System, level: int, work: Work) -> None:
         self._system, self._level = system, level
         finite = set(system.finite)
         self._numbers = [x for x in system.step if x not in finite] if level else []
-        self._integers = set(system.integers)
-        self._later = {x: (flag if x.is_bool else variable)(x.payload + "'") for x in system.step}
-        self._integers |= {
-            y.payload for x, y in self._later.items() if x.payload in system.integers
-        }
+        self._later, moves, self._integers = system.primed()
         self._observed = [*system.finite, *system.remainders, *system.signs]
         self._exact = len(self._observed) - len(system.signs)
         self._observed_later = assigned(self._observed, self._later)
@@ -96,22 +89,27 @@ class _Search:
         self._lasting: dict[tuple[int, Any], bool] = {}
         self._tried: set[tuple[int, ...]] = set()
         self._tests: dict[tuple[bool, int, Any], Value] = {}
-        self._queue: deque[tuple[Any, ...]] = deque()
+        self._queue: list[tuple[Any, ...]] = []
+        self._failed = False
         self._start, self._steps, self._probe = (Session(self._integers, work) for _ in range(3))
         self._start.add(assigned([system.initial], self._later)[0])
-        moves = [_same(self._later[x], y.value()) for x, y in system.step.items()]
         for session in (self._steps, self._probe):
             session.add(system.facts, system.guard, *moves)
 
-    def run(self) -> Invariant | None:
-        if not self._explore(self._start, []):
+    def run(self, work: Work) -> Invariant | None:
+        """None if a mode allows a failure, which may or may not be a real one."""
+        self._start.work = self._steps.work = self._probe.work = work
+        self._failed = self._failed or not self._explore(self._start, [])
+        while self._queue and not self._failed:
+            region = self._region(mode := self._queue.pop(0), later=False)
+            try:
+                safe = self._probe.check(*region, self._system.bad) is False
+                self._failed = not (safe and self._explore(self._steps, region))
+            except OutOfTimeError:
+                self._queue.insert(0, mode)
+                raise
+        if self._failed:
             return None
-        while self._queue:
-            region = self._region(self._queue.popleft(), later=False)
-            if self._probe.check(*region, self._system.bad) is not False:
-                return None
-            if not self._explore(self._steps, region):
-                return None
         regions = [self._region(mode, later=False) for mode in self._modes]
         return Invariant(self._system.facts, [*regions, *self._traps])
 

@@ -1,12 +1,13 @@
-"""The methods for a claim at every length. Each has its share of the time, in a fixed order."""
+"""The methods for a claim at every length. They take turns, each longer than the last."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count, product
+from itertools import islice, product
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 from attnproof.models import clock
@@ -14,7 +15,7 @@ from attnproof.verify.claims.every_length import EveryLengthProblem
 from attnproof.verify.engine.method import Candidate, Finding, Holds, Method, Open
 from attnproof.verify.problems.about import About
 from attnproof.verify.problems.provenance import stored_weights, with_provenance
-from attnproof.verify.runtime.limits import NotApplicableError, OutOfTimeError
+from attnproof.verify.runtime.limits import LimitError, NotApplicableError, OutOfTimeError
 from attnproof.verify.runtime.work import Work
 
 if TYPE_CHECKING:
@@ -25,12 +26,15 @@ STREAMS = "attnproof's reading of the model and the claim as streams"
 _OWN_SHARE = 1e12  # an estimate so large that the engine leaves the timing to the method
 _SHORT = 12  # a longer witness is left as the search built it
 _WINDOWS = (4, 10)
+_MOST_FAMILIES = 300
 
 
 class _Route(Method[EveryLengthProblem]):
     decides = EveryLengthProblem
-    share = 0.5  # of the time that is left
-    most_seconds = float("inf")
+
+    def __init__(self, seconds: float = inf, share: float = 0.5, *, last: bool = True) -> None:
+        """A turn has at most these seconds, and this share of what is left."""
+        self._seconds, self._share, self._last = seconds, share, last
 
     def estimate(self, problem: EveryLengthProblem) -> float:
         return _OWN_SHARE + METHODS.index(self)
@@ -38,17 +42,27 @@ class _Route(Method[EveryLengthProblem]):
     def decide(self, problem: EveryLengthProblem, work: Work) -> Finding:
         alone = work.settings.method is not None
         seconds = (
-            work.remaining * 0.95 if alone else min(self.most_seconds, work.remaining * self.share)
+            work.remaining * 0.95 if alone else min(self._seconds, work.remaining * self._share)
         )
-        try:
-            finding = self.attempt(problem, work.within(seconds))
-        except OutOfTimeError:
-            return Open(f"not finished in its {seconds:.2g} s; try a larger --timeout")
-        except NotApplicableError as why:
-            if problem.obstacle and not alone:
-                raise  # the last method names it, once
-            return Open(str(why))
-        return _completed(problem, finding, work) if isinstance(finding, Holds) else finding
+        finding: Finding = Open("not finished; try a larger --timeout")
+        if self.name not in problem.progress and (self._last or not alone):
+            try:
+                found = self.attempt(problem, turn := work.within(seconds))
+                while isinstance(found, Holds) and problem.statement is not problem.statements[-1]:
+                    problem.lemma_proofs.append(found)
+                    problem.progress.clear()
+                    found = self.attempt(problem, turn)
+                whole = _completed(problem, found, work) if isinstance(found, Holds) else found
+                problem.progress[self.name] = whole
+            except OutOfTimeError:
+                pass
+            except NotApplicableError as why:
+                problem.progress[self.name] = Open(str(why))
+        finding = problem.progress.get(self.name, finding)
+        silent = problem.obstacle and not alone and not isinstance(self, EachLength)
+        if isinstance(finding, Open) and (silent or not self._last):
+            raise NotApplicableError(finding.reason)
+        return finding
 
     @abstractmethod
     def attempt(self, problem: EveryLengthProblem, work: Work) -> Finding: ...
@@ -79,14 +93,15 @@ def _completed(problem: EveryLengthProblem, proof: Holds, work: Work) -> Finding
         if empty.status not in ("proved", "vacuous"):
             return Open(f"at length 0: {empty.reason}", final=True)
     models = [call.model for call in problem.statement.calls]
-    basis = with_provenance(About(""), models)
+    basis, lemmas = with_provenance(About(""), models), problem.lemma_proofs
     live = [x.name for x in models if (weights := stored_weights(x)) and weights.comparison]
     caveat = (
         "was compared with the original at a few lengths only, so the verdict is about its weights"
     )
     return replace(
         proof,
-        trusted=(*basis.trusted, STREAMS, *proof.trusted),
+        trusted=(*basis.trusted, STREAMS, *(x for p in (*lemmas, proof) for x in p.trusted)),
+        details={**proof.details, **({"lemmas": [p.details for p in lemmas]} if lemmas else {})},
         assumptions=(*problem.assumption_texts, *basis.assumptions),
         notes=(*basis.notes, *(f"The import of {name} {caveat}." for name in live), *proof.notes),
     )
@@ -98,7 +113,7 @@ def _failing(
     """A search's word, if it really fails."""
     if len(rows) < problem.least:
         return None
-    own, point = problem.at(len(rows)), problem.point(rows, constants)
+    own, point = problem.for_replay(len(rows)), problem.point(rows, constants)
     if not own.contains(point) or own.replay(point).status != "fails":
         return None
     return Candidate(point, own, shrink=len(rows) <= _SHORT)
@@ -113,7 +128,7 @@ class ShortWords(_Route):
     def attempt(self, problem: EveryLengthProblem, work: Work) -> Finding:
         stop, settled = clock.now() + self._SECONDS, True
         for length in range(problem.least, problem.least + _SHORT):
-            own = problem.at(length)
+            own = problem.for_replay(length)
             if own.count is None:
                 break
             for point in product(*(v.values or () for v in own.variables)):
@@ -132,23 +147,23 @@ class Automaton(_Route):
     def attempt(self, problem: EveryLengthProblem, work: Work) -> Finding:
         from attnproof.verify.lengths.automata import automaton_finding
 
+        if (work.settings.emit_smt or work.settings.cross_check) and not self._last:
+            raise OutOfTimeError  # its check has no query, so the other routes go first
         found = automaton_finding(problem.statement, work)
         if isinstance(found, Holds):
             return found
-        own = problem.at(len(found))
-        return Candidate(
-            problem.point(found, {}), own, True, problem.least > 0, len(found) <= _SHORT
-        )
+        own = problem.for_replay(len(found))
+        alone = len(problem.statements) == 1  # a lemma may fail later than the claim does
+        shortest, shrink = alone and problem.least > 0, len(found) <= _SHORT
+        return Candidate(problem.point(found, {}), own, alone, shortest, shrink)
 
 
 class Counters(_Route):
     name = "counters"
 
     def attempt(self, problem: EveryLengthProblem, work: Work) -> Finding:
-        from attnproof.verify.lengths.counters import system_of
-
         for window in _WINDOWS:
-            system, windowed = system_of(problem.statement, work, window)
+            system, windowed = _system(problem, window, work)
             if (finding := self._decided(problem, system, work)) is not None:
                 return finding
             if not windowed:
@@ -158,22 +173,29 @@ class Counters(_Route):
 
     def _decided(self, problem: EveryLengthProblem, system: System, work: Work) -> Finding | None:
         from attnproof.verify.backends.solver import TRUSTED
-        from attnproof.verify.lengths import invariants
+        from attnproof.verify.lengths.invariants import LEVELS, Search
         from attnproof.verify.lengths.showing import invariant_details
         from attnproof.verify.lengths.system import confirmed
 
-        for level in invariants.LEVELS:
-            invariant = None
-            with suppress(OutOfTimeError):
-                invariant = invariants.search(
-                    system, level, work.within(work.remaining / 2) if level == 1 else work
-                )
-            work.check_time()
+        progress = problem.progress
+        for level in LEVELS:
+            if (system, level) not in progress:
+                if level == 1 and (found := _by_runs(problem, system, 4, work.within(0.5))):
+                    return found
+                progress[system, level] = Search(system, level, work)
+            invariant = progress[system, level].run(work)
             if invariant is not None and confirmed(system, invariant.term, work):
                 return Holds((TRUSTED,), details=invariant_details(system, invariant))
-            if level == 0 and (found := _by_runs(problem, system, 5, work.within(0.3))):
-                return found
         return None
+
+
+def _system(problem: EveryLengthProblem, window: int, work: Work) -> tuple[System, bool]:
+    from attnproof.verify.lengths.counters import system_of
+
+    if window not in problem.progress:
+        problem.progress[window] = system_of(problem.statement, work, window)
+    found: tuple[System, bool] = problem.progress[window]
+    return found
 
 
 def _by_runs(
@@ -202,70 +224,87 @@ class Positions(_Route):
 class LongWords(_Route):
     """Words u v v ... v x on the plain executor, and then many runs of any length."""
 
-    name, can_prove, most_seconds = "long-words", False, 20.0
+    name, can_prove = "long-words", False
 
     def attempt(self, problem: EveryLengthProblem, work: Work) -> Finding:
-        from attnproof.verify.lengths.counters import system_of
-        from attnproof.verify.lengths.pumping import REPEATS
-
-        for k, repeats in enumerate(REPEATS):
-            with suppress(OutOfTimeError):
-                if found := _by_pumping(problem, repeats, work.within(work.remaining / 4)):
-                    return found
-            if k == 1:
-                with suppress(OutOfTimeError, NotApplicableError):
-                    part = work.within(work.remaining / 4)
-                    if found := _by_runs(problem, system_of(problem.statement, part)[0], 14, part):
-                        return found
+        if "pumping" not in problem.progress:
+            problem.progress["pumping"] = _pumped(problem)
+        with suppress(OutOfTimeError, NotApplicableError):
+            part = work.within(work.remaining / 3)
+            if found := _by_runs(problem, _system(problem, _WINDOWS[0], part)[0], 14, part):
+                return found
+        for found, next_seconds in problem.progress["pumping"]:
+            if found is not None:
+                return found
+            if next_seconds > work.remaining:
+                raise OutOfTimeError
         return Open("no long word with a simple pattern fails")
 
 
-def _by_pumping(problem: EveryLengthProblem, repeats: int, work: Work) -> Candidate | None:
+def _pumped(problem: EveryLengthProblem) -> Iterator[tuple[Candidate | None, float]]:
+    """Before each word, how long it may take; and at last a failing word, if there is one."""
     from attnproof.verify.claims.open_claims import spaces_of
-    from attnproof.verify.lengths.pumping import families, fewest_repeats
+    from attnproof.verify.lengths.pumping import REPEATS, families, fewest_repeats
     from attnproof.verify.problems.spaces import Words
 
     space, *others = [*spaces_of(problem.claim).values()] or [None]
     if others or not isinstance(space, Words):
-        return None
+        return
+    pace = 0.0  # seconds for a pair of positions
 
     def fails(word: Sequence[int]) -> bool:
-        return (
-            len(word) >= problem.least
-            and problem.at(len(word)).replay(tuple(word)).status == "fails"
-        )
+        nonlocal pace
+        if len(word) < problem.least:
+            return False
+        started, replay = clock.now(), problem.for_replay(len(word)).replay(tuple(word))
+        pace = (clock.now() - started) / len(word) ** 2
+        return replay.status == "fails"
 
-    for family in families(len(space.alphabet)):
-        work.check_time()
-        if fails(family.word(repeats)):
-            word = family.word(fewest_repeats(family, repeats, fails))
-            return Candidate(word, problem.at(len(word)), shrink=len(word) <= _SHORT)
-    return None
+    for repeats in REPEATS:
+        for family in islice(families(len(space.alphabet)), _MOST_FAMILIES):
+            yield None, pace * len(word := family.word(repeats)) ** 2
+            if fails(word):
+                word = family.word(fewest_repeats(family, repeats, fails))
+                yield Candidate(word, problem.for_replay(len(word)), shrink=len(word) <= _SHORT), 0
 
 
 class EachLength(_Route):
     """When nothing else decides: how far the claim holds, one length at a time."""
 
-    name, share, most_seconds = "each-length", 0.8, 5.0
+    name = "each-length"
     _MOST = 64
 
     def attempt(self, problem: EveryLengthProblem, work: Work) -> Finding:
         from attnproof.verify.engine.verdict import describe_sizes
+        from attnproof.verify.runtime.isolation import run_isolated
 
+        def job(send: Callable[[SizeResult], None]) -> None:
+            for length in range(problem.least, problem.least + self._MOST):
+                send(result := _one_length(problem, length, work.watched()))
+                if result.status in ("refuted", "unknown"):
+                    return
+
+        results: list[SizeResult] = []
+        with suppress(LimitError):
+            run_isolated(job, seconds=work.remaining, on_message=results.append)
         proved, stopped = [], ""
-        with suppress(OutOfTimeError):
-            for length, _ in zip(count(problem.least), range(self._MOST), strict=False):
-                work.check_time()
-                result = work.bounded(lambda n=length: _one_length(problem, n, work.watched()))  # type: ignore[misc]
-                if result.status == "refuted":
-                    return _refutation(problem, length, result, shortest=True)
-                if result.status == "unknown":
-                    stopped = f"; at length {length}: {result.reason}"
-                    break
-                proved += [{"length": length}] * (result.status == "proved")
+        for length, result in enumerate(results, problem.least):
+            if result.status == "refuted":
+                return _refutation(problem, length, result, shortest=True)
+            if result.status == "unknown":
+                stopped = f"; at length {length}: {result.reason}"
+            proved += [{"length": length}] * (result.status == "proved")
         reach = f"proved for {describe_sizes(proved)}" if proved else "proved for no length"
         cause = f"; not stated for all lengths: {problem.obstacle}" if problem.obstacle else ""
         return Open(reach + stopped + cause)
 
 
-METHODS = (ShortWords(), Automaton(), Counters(), Positions(), LongWords(), EachLength())
+_TURNS = (Automaton, Counters, Positions, LongWords)
+METHODS: tuple[_Route, ...] = (
+    ShortWords(),
+    *(route(0.7, 0.25, last=False) for route in _TURNS),
+    *(route(3, 0.4, last=False) for route in (Positions, *_TURNS[:2], LongWords)),
+    *(route() for route in _TURNS[:-1]),
+    LongWords(10),
+    EachLength(5, 0.8),
+)

@@ -1,9 +1,10 @@
 """Sums and products of terms, arranged so that a solver meets as few true products as it can."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import zip_longest
 
+from attnproof.models.numbers import Rational
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, walk
 from attnproof.models.terms.substitution import Terms
@@ -12,11 +13,25 @@ from attnproof.models.terms.substitution import Terms
 class Linearising(Terms):
     """A factor with a few constant values becomes a choice, and x * (1 / x) cancels."""
 
+    def __init__(self, remainder: Callable[[Value, Rational], Value]) -> None:
+        super().__init__()
+        self._remainder = remainder
+
+    def mod(self, x: Value, modulus: Rational) -> Value:  # type: ignore[override]
+        return self._remainder(x, modulus)
+
     def require(self, condition: Value, fault: str) -> None:
         pass
 
     def product(self, xs: Sequence[Value]) -> Value:  # type: ignore[override]
         factors = [y for x in xs for y in _factors(x)]
+        for k, x in enumerate(factors):
+            constant, weights, atoms = algebra.parts(x)
+            if len(atoms) + bool(constant) > 1 and any(map(divisors, atoms)):
+                rest = factors[:k] + factors[k + 1 :]
+                if any(y is d for d in divisors(x) for y in rest):
+                    pieces = [self.product([*rest, piece]) for piece in (1, *atoms)]
+                    return algebra.linear(0, (constant, *weights), pieces)
         for x in [x for x in factors if isinstance(x, Term) and x.op is Op.RECIPROCAL]:
             k = next((k for k, y in enumerate(factors) if y is x.args[0]), None)
             if k is not None:
@@ -25,6 +40,12 @@ class Linearising(Terms):
         tables = [x for x in factors if _is_table(x)]
         rest = algebra.product(x for x in factors if not _is_table(x))
         return reduce(lambda y, table: _times(table, y), tables, rest)
+
+
+def divisors(x: Value) -> list[Term]:
+    """What the addends of a sum are divided by."""
+    factors = (y for atom in algebra.parts(x)[2] for y in _factors(atom) if isinstance(y, Term))
+    return list(dict.fromkeys(y.args[0] for y in factors if y.op is Op.RECIPROCAL))
 
 
 def _factors(x: Value) -> list[Value]:

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Value, variable
-from attnproof.verify.backends.solver import TRUSTED, solve_text
+from attnproof.verify.backends.solver import TRUSTED
 from attnproof.verify.engine.method import Candidate, Finding, Holds, Open
 from attnproof.verify.lengths.instances import Instances
-from attnproof.verify.lengths.queries import Session, Writer
+from attnproof.verify.lengths.letter_counts import over_letter_counts
+from attnproof.verify.lengths.queries import Session, satisfiable, wants_queries
 from attnproof.verify.problems.problem import Variable
 from attnproof.verify.runtime.limits import InternalError
 from attnproof.verify.runtime.work import Work
@@ -16,31 +18,36 @@ from attnproof.verify.streams.statement import LENGTH, Statement
 Replaying = Callable[[Sequence[Mapping[str, Any]], Mapping[str, Any]], Candidate | None]
 
 _LONGEST_REPLAYED = 3000
+_LEAST_LENGTHS = (0, 16, 128)  # a short solution that passes its replay may hide a long real one
 
 
 def positions_finding(statement: Statement, work: Work, failing: Replaying) -> Finding:
     """A solution may only show that an instance is missing, so it counts once it is replayed."""
+    statement = over_letter_counts(statement)
     for thorough in (False, True):
         instances = Instances(statement, work, thorough=thorough)
         conditions = [*instances.facts, instances.failure]
         session = Session(instances.integers, work, instances.applications)
         session.add(*conditions)
         session.name(LENGTH)
-        answer = session.check(seconds=None if thorough else work.remaining / 2)
+        answer = session.check()
         if answer is False:
             return _proof(instances, conditions, work)
-        if answer and (found := _witness(statement, instances, session, failing)):
-            return found
+        for least in _LEAST_LENGTHS if answer else ():
+            session.add(algebra.at_most(least, LENGTH))
+            if found := _witness(statement, instances, session, failing):
+                return found
     return Open("the facts that it states about the heads do not settle the claim")
 
 
 def _proof(instances: Instances, conditions: Sequence[Value], work: Work) -> Finding:
-    text = Writer(instances.integers, instances.applications).script(conditions)
-    answer = solve_text(text, work)
-    if answer.status == "sat":
-        raise InternalError(f"two runs of z3 disagree on a query of {work.label}")
-    if answer.status != "unsat":
-        return Open(answer.reason)
+    # The query is its own check. It is put again only to be saved, or for a second opinion.
+    if wants_queries(work):
+        answer = satisfiable(conditions, instances.integers, work, instances.applications)
+        if answer:
+            raise InternalError(f"two runs of z3 disagree on a query of {work.label}")
+        if answer is None:
+            return Open("z3 gave up on the saved query")
     certificate = {"route": "positions", "instances": len(instances.facts)}
     return Holds((TRUSTED,), details={"certificate": certificate})
 

@@ -17,6 +17,10 @@ class Family(NamedTuple):
     def word(self, repeats: int) -> tuple[int, ...]:
         return self.head + self.block * repeats + self.tail
 
+    def of_length(self, length: int) -> tuple[int, ...]:
+        """The last block is cut short if need be."""
+        return (self.head + self.block * length)[: length - len(self.tail)] + self.tail
+
 
 def families(letters: int) -> Iterator[Family]:
     """Those with the least to write come first, and no block is a power of a shorter one."""
@@ -30,6 +34,7 @@ def families(letters: int) -> Iterator[Family]:
         (1, 1, 0),
         (0, 2, 0),
         (1, 1, 1),
+        (2, 1, 1),
         (0, 2, 1),
         (1, 2, 0),
         (1, 2, 1),

@@ -12,11 +12,13 @@ from attnproof.models.numbers import Rational, format_number, parse_number, rati
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, lift, walk
 from attnproof.verify.backends.smtlib import numeral
+from attnproof.verify.backends.solver import solve_text
 from attnproof.verify.runtime.limits import InternalError, OutOfMemoryError, OutOfTimeError
 from attnproof.verify.runtime.work import Work
 from attnproof.verify.streams.statement import OutOfReachError
 
-_LONGEST_WAIT_MS = 2**31 - 1
+_LONGEST_WAIT_MS = 2**30
+_NO_LIMIT = 2**32 - 1
 
 
 class Writer:
@@ -147,7 +149,7 @@ def _number(x: Rational, sort: str) -> str:
 
 
 class Session(Writer):
-    """A solver that keeps what it was told. It serves searches, whose results are checked."""
+    """A solver that keeps what it was told."""
 
     def __init__(
         self,
@@ -186,8 +188,12 @@ class Session(Writer):
             return False
         names = " ".join(self.name(x) for x in assumed if x is not True)
         wait = min(self.work.remaining, seconds or self.work.remaining)
-        limit = max(1, int(min(1000 * wait, _LONGEST_WAIT_MS)))
-        answer = self._ask(f"(set-option :timeout {limit})(check-sat-assuming ({names}))").strip()
+        limit = 1 + int(min(1000 * max(wait, 0), _LONGEST_WAIT_MS))
+        # The limit is global in z3, so it is lifted again at once.
+        limited = f"(set-option :timeout {limit})(check-sat-assuming ({names}))"
+        answer = self._ask(f"{limited}(set-option :timeout {_NO_LIMIT})").strip()
+        if answer not in ("sat", "unsat") and self.work.remaining < 0.002:
+            raise OutOfTimeError
         return {"sat": True, "unsat": False}.get(answer)
 
     def values(self, terms: Sequence[Value]) -> list[Any]:
@@ -214,6 +220,25 @@ class Session(Writer):
             else:
                 low = middle
         return best
+
+
+def wants_queries(work: Work) -> bool:
+    return work.settings.emit_smt is not None or work.settings.cross_check
+
+
+def satisfiable(
+    conditions: Iterable[Value],
+    integers: set[str],
+    work: Work,
+    applications: Mapping[str, tuple[str, Term]] | None = None,
+) -> bool | None:
+    """One query on a new solver, saved or put to cvc5 as well if the user asks for that."""
+    if wants_queries(work):
+        status = solve_text(Writer(integers, applications).script(conditions), work).status
+        return {"sat": True, "unsat": False}.get(status)
+    session = Session(integers, work, applications)
+    session.add(*conditions)
+    return session.check()
 
 
 def _value(item: Any) -> Any:

@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from attnproof.models.terms import algebra
-from attnproof.models.terms.node import Term, Value
-from attnproof.verify.backends.solver import solve_text
-from attnproof.verify.lengths.queries import Writer
+from attnproof.models.terms.node import Term, Value, flag, variable
+from attnproof.verify.lengths.queries import satisfiable
 from attnproof.verify.runtime.limits import InternalError
 from attnproof.verify.runtime.work import Work
 from attnproof.verify.streams.statement import assigned
@@ -37,19 +36,26 @@ class System:
     labels: Mapping[str, str]
     lossy: bool
 
+    def primed(self) -> tuple[dict[Term, Term], list[Value], set[str]]:
+        """A variable for each next value, their equations, and all the whole variables."""
+        later = {x: (flag if x.is_bool else variable)(x.payload + "'") for x in self.step}
+        whole = {y.payload for x, y in later.items() if x.payload in self.integers}
+        moves = [(later[x] == y).value() for x, y in self.step.items()]
+        return later, moves, self.integers | whole
+
 
 def confirmed(system: System, invariant: Value, work: Work) -> bool:
     """Three queries without quantifiers. False if the solver cannot decide one."""
-    (later,) = assigned([invariant], system.step)
+    primed, moves, integers = system.primed()
+    (later,) = assigned([invariant], primed)
     queries = {
         "holds at the start": [system.initial, algebra.negate(invariant)],
-        "is kept by a step": [invariant, system.guard, algebra.negate(later.value())],
+        "is kept by a step": [invariant, system.guard, *moves, algebra.negate(later.value())],
         "implies the claim": [invariant, system.guard, system.bad],
     }
     for wanted, conditions in queries.items():
-        status = solve_text(Writer(system.integers).script(conditions), work).status
-        if status == "sat":
+        if (answer := satisfiable(conditions, integers, work)) is True:
             raise InternalError(f"the invariant found for {work.label} fails a check: {wanted}")
-        if status != "unsat":
+        if answer is None:
             return False
     return True

@@ -6,8 +6,9 @@ from typing import Any, TypeAlias
 
 from attnproof.models.numbers import Rational
 from attnproof.models.terms import algebra
+from attnproof.models.terms.matrix import written_out
 from attnproof.models.terms.node import Op, Term, Value, names_in, walk
-from attnproof.models.terms.program import Program
+from attnproof.models.terms.program import Program, apply_op
 from attnproof.models.terms.substitution import Terms
 from attnproof.verify.lengths.scores import FUTURE, HERE, PAST, shape_of
 from attnproof.verify.streams.statement import (
@@ -24,6 +25,8 @@ from attnproof.verify.streams.statement import (
 
 Row: TypeAlias = tuple[Any, ...]
 
+_DEEPEST = 100  # for a recursive walk
+
 
 class _Total(Terms):
     def require(self, condition: Value, fault: str) -> None:
@@ -35,12 +38,29 @@ class _Total(Terms):
 
 def function_of(terms: Iterable[Term], names: Sequence[str]) -> Callable[[Row], Row]:
     """The terms' exact values, from a row with a value for each name."""
-    program, domain = Program(terms), _Total()
+    roots, domain = tuple(terms), _Total()
+    program = Program(roots)
     places = [names.index(name) for name in program.inputs]
+
+    def value(term: Term, known: dict[Term, Value]) -> Value:
+        """Of a choice, only the branch that is taken."""
+        if term not in known:
+            if term.op is Op.CHOOSE and isinstance(test := value(term.args[0], known), bool):
+                known[term] = value(term.args[1 if test else 2], known)
+            else:
+                op, payload, args = written_out(term)
+                known[term] = apply_op(domain, op, payload, [value(x, known) for x in args])
+        return known[term]
+
+    leaves = [x for x in walk(roots) if x.op in (Op.VAR, Op.FLAG)]
+    shallow = all(root.height < _DEEPEST for root in roots)
 
     @cache
     def computed(arguments: Row) -> Row:
-        values = tuple(program.call(domain, arguments))
+        known = dict(zip(leaves, arguments, strict=True))
+        values = tuple(
+            (value(x, known) for x in roots) if shallow else program.call(domain, arguments)
+        )
         if any(isinstance(x, Term) for x in values):
             raise OutOfReachError("a value is irrational")
         return values

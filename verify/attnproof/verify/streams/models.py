@@ -100,13 +100,10 @@ class _Streams(Runner[Value]):
         if (offsets := _window(head)) is not None:
             results = self._in_window(head, offsets, among, query, key, values)
             return [tape.let(name, x) for name, x in zip(head.writes, results, strict=True)]
-        names = tuple(map(tape.fresh, head.writes))
         q, k, v = (tuple(map(lift, side)) for side in (query, key, values))
         seen = replace(mask, hidden_last=0)
-        tape.streams.append(
-            Pool(names, head.name, q, k, v, lift(among), head.score, head.pooling, seen)
-        )
-        return names
+        pool = Pool((), head.name, q, k, v, lift(among), head.score, head.pooling, seen)
+        return tape.pooled(pool, head.writes)
 
     def _in_window(
         self,

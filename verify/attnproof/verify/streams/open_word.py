@@ -17,6 +17,7 @@ from attnproof.models.terms.regular import dfa_of
 from attnproof.models.terms.word_forms import StateShape
 from attnproof.models.transformer.model import Transformer
 from attnproof.verify.streams.models import between, scores_of
+from attnproof.verify.streams.purity import call_once
 from attnproof.verify.streams.statement import INDEX, LENGTH, Choice
 from attnproof.verify.streams.tape import Scope, Tape
 
@@ -133,7 +134,9 @@ class OpenWord(Operand):
     def each(self, function: Callable[[Any], object]) -> OpenWord:
         """The word of `function(entry)`."""
         scope = Scope(self._inside)
-        item = mapped(function(self._entry(scope)), lambda x: self.tape.resolved([x], scope)[0][0])
+        item = mapped(
+            call_once(function, self._entry(scope)), lambda x: self.tape.resolved([x], scope)[0][0]
+        )
         return OpenWord(self.tape, item, self.size, self.scope, self.span)
 
     def _all(self, label: str, condition: object, scope: Scope) -> Term:
@@ -148,12 +151,14 @@ class OpenWord(Operand):
 
     def every_position(self, holds: Callable[[Term], object]) -> Term:
         scope = Scope(self._inside)
-        return self._all("every position", holds(self.tape.alias(INDEX, scope) - 1), scope)
+        return self._all(
+            "every position", call_once(holds, self.tape.alias(INDEX, scope) - 1), scope
+        )
 
     def every_prefix(self, holds: Callable[[OpenWord], object]) -> Term:
         scope = Scope(self._inside)
         prefix = OpenWord(self.tape, self.item, INDEX, scope, self.span)
-        return self._all("every prefix", holds(prefix), scope)
+        return self._all("every prefix", call_once(holds, prefix), scope)
 
     def count(self, token: object) -> Term:
         if isinstance(token, Operand) and isinstance(self.item, Letter):
@@ -175,13 +180,20 @@ class OpenWord(Operand):
             )
         dfa, tests = dfa_of(pattern, self.item.cases), self.item.cases.values()
         state = self.tape.fresh(f"state of {pattern!r}")
-        step: Value = 0
-        for source, row in enumerate(dfa.moves):
+
+        def moves(low: int, high: int) -> Value:
+            """From these states, which are halved so that one step asks few questions."""
+            if high - low > 1:
+                halves = moves(low, middle := (low + high) // 2), moves(middle, high)
+                return algebra.choose(algebra.less(state, middle), *halves)
+            row = dfa.moves[low]
             target: Value = max(row, key=row.count)
             for test, other in zip(tests, row, strict=True):
                 if other != max(row, key=row.count):
                     target = algebra.choose(test, other, target)
-            step = algebra.choose(algebra.equal(state, source), target, step) if source else target
+            return target
+
+        step = moves(0, len(dfa.moves))
         (after,) = self.tape.scan([state], [0], [step], self._inside)
         accepts = algebra.disjoin(algebra.equal(after, k) for k in sorted(dfa.accepting))
         return self._at_end(accepts, 0 in dfa.accepting)
@@ -201,7 +213,7 @@ class OpenWord(Operand):
         ]
         blank = [(False if x.is_bool else 0) if isinstance(x, Term) else x for x in first]
         given = shape.shaped(tape.alias(x, scope) for x in state)
-        moved, _ = tape.resolved(shape.flat(step(given, self._entry(scope))), scope)
+        moved, _ = tape.resolved(shape.flat(call_once(step, given, self._entry(scope))), scope)
         after = tape.scan(before, blank, moved, scope.inside)
         return shape.shaped(map(self._at_end, after, first))
 

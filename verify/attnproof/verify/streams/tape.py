@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from attnproof.models.errors import SymbolicUseError
 from attnproof.models.terms import algebra
-from attnproof.models.terms.node import Op, Term, Value, flag, lift, names_in, variable, walk
+from attnproof.models.terms.node import Op, Term, Value, flag, lift, names_in, variable
 from attnproof.models.terms.substitution import Terms, substitute
 from attnproof.verify.problems.problem import Variable
 from attnproof.verify.streams.statement import (
@@ -17,6 +17,7 @@ from attnproof.verify.streams.statement import (
     Let,
     ModelCall,
     OutOfReachError,
+    Pool,
     Scan,
     Statement,
     Stream,
@@ -52,8 +53,7 @@ class Tape:
         self.labels = {INDEX.payload: "position", LENGTH.payload: "length"}
         self._aliases: dict[str, tuple[Scope, Term]] = {}
         self._known: dict[tuple[object, ...], Term] = {}
-        self._needs: list[Value] = []
-        self._risky: set[str] = set()  # names whose value may be undefined
+        self._needs: list[tuple[Value, set[str]]] = []  # each with the names that rest on it
 
     def fresh(self, label: str, *, condition: bool = False) -> Term:
         name = f"@{len(self.labels)}"
@@ -114,6 +114,18 @@ class Tape:
         self.streams.append(Scan(tuple(before), tuple(after), first, later, backward))
         return after
 
+    def pooled(self, pool: Pool, labels: Sequence[str]) -> list[Term]:
+        """A name for each value. Equal heads share theirs, even across models."""
+        head = (pool.query, pool.key, (pool.among, pool.score))
+        key = ("pool", *(tuple(map(id, part)) for part in head), pool.pooling, pool.mask)
+        new = dict(zip(pool.values, labels, strict=True))
+        new = {x: label for x, label in new.items() if (*key, id(x)) not in self._known}
+        self._known.update(((*key, id(x)), self.fresh(label)) for x, label in new.items())
+        if new:
+            names = tuple(self._known[(*key, id(x))] for x in new)
+            self.streams.append(replace(pool, names=names, values=tuple(new)))
+        return [self._known[(*key, id(x))] for x in pool.values]
+
     def running_sum(self, label: str, addend: Value, inside: Value) -> Term:
         if (key := ("sum", lift(addend), lift(inside))) not in self._known:
             total = self.fresh(label)
@@ -121,13 +133,12 @@ class Tape:
             self._known[key] = self.scan([total], [0], [step], True)[0]
         return self._known[key]
 
-    def require(self, condition: Value, scope: Scope | None, results: Iterable[Value] = ()) -> None:
+    def require(self, condition: Value, scope: Scope | None, results: Iterable[Value]) -> None:
         """The claim is defined only if this holds. `results` are the values that rest on it."""
         if condition is not True:
             if scope is not None:
                 condition = self.every("defined", algebra.implies(scope.inside, condition))
-            self._needs.append(condition)
-            self._risky.update(names_in(results))
+            self._needs.append((condition, set(names_in(results))))
 
     def alias(self, value: Value, scope: Scope | None) -> Term:
         if scope is None or not isinstance(value, Term):
@@ -151,14 +162,26 @@ class Tape:
             )
         domain = Terms()
         values = substitute(roots, {name: term for name, (_, term) in found.items()}, domain)
-        self.require(domain.defined, scope)
+        self.require(domain.defined, scope, values)
         return values, scope
 
-    def statement(self, goal: Value, assumptions: Value = True) -> Statement:
-        early = len(self._needs)
+    def lemma(self, condition: Value, assumptions: Value, known: Value) -> Statement:
+        """With every operation total. That it is defined is part of the main statement."""
+        needs, self._needs = self._needs, []
+        (goal,), scope = self.resolved(
+            [algebra.implies(algebra.conjoin([assumptions, known]), condition)]
+        )
+        if scope is not None:
+            raise OutOfReachError("a lemma stands outside every_position, every_prefix and fold")
+        self._needs = []
+        statement, self._needs = self.statement(goal), needs
+        return statement
+
+    def statement(self, goal: Value, assumptions: Value = True, known: Value = True) -> Statement:
+        """`known` is proved elsewhere, wherever the assumptions hold."""
         (assumed,), first = self.resolved([assumptions])
-        partial = len(self._needs) > early
-        (wanted,), second = self.resolved([goal])
+        early = list(self._needs)
+        (wanted, given), second = self.resolved([goal, known])
         if first or second:
             raise OutOfReachError("the claim reads a position outside its every_position or fold")
         whole = Statement(
@@ -173,18 +196,18 @@ class Tape:
             tuple(self.calls),
             self.tokens if len(self.inputs) == 1 else (),
         )
-        defined = algebra.conjoin(self._needs)
-        read = [assumed, *(x for stream in whole.pruned().streams for x in reads(stream))]
-        risky = partial or self._risky & {*names_in(read)} or _any_partial(read)
-        holds = algebra.implies(assumed, algebra.conjoin([defined, wanted]))
-        holds = algebra.conjoin([holds, defined]) if risky else holds
+        # What an assumption reads must be defined on every word, and the rest where it holds.
+        read = {*names_in([assumed, *(x for s in whole.pruned().streams for x in reads(s))])}
+        always = [need for need, names in early if not names or names & read]
+        defined = [need for need, _ in self._needs]
+        holds = algebra.implies(
+            algebra.conjoin([assumed, given]), algebra.conjoin([*defined, wanted])
+        )
+        holds = algebra.conjoin([holds, *always])
+        self._needs = early
         if self.least > 1:
             holds = algebra.implies(algebra.at_most(self.least, LENGTH), holds)
         return _without_markers(replace(whole, goal=lift(holds)).pruned())
-
-
-def _any_partial(terms: Iterable[Value]) -> bool:
-    return any(term.partial for term in walk(terms))
 
 
 def _without_markers(statement: Statement) -> Statement:
