@@ -130,7 +130,8 @@ def _formula(random: Random, net: Builder) -> tuple[Callable[[Any], Any], set[st
 def _pinned(random: Random, net: Builder) -> tuple[Callable[[Any], Any], set[str]]:
     """Any heads at all. On one word the output is, or is not, what the plain executor gives."""
     channels = [net.embed(name, {t: random.randint(-1, 2) for t in "ab"}) + 1 for name in "xy"]
-    channels += random.choice(([], [net.position("i") % 2], [net.position("i") == net.length("n")]))
+    i, n = net.position("i"), net.length("n")
+    channels += random.choice(([], [i % 2], [where(i == n, 1, 0)]))
     for k in range(random.choice((1, 1, 2))):
         query, key, value = (random.choice(channels) for _ in range(3))
         pooling: Any = random.choice(("average", "leftmost", "rightmost", "rightmost"))

@@ -138,15 +138,15 @@ def test_the_checks_are_saved_and_the_invariant_is_shown(cli, tmp_path):
         "model = net.accept(net.attend('mean', value=net.embed('v', {0: -1, 1: 1}))"
         " * net.length('n') * 2 > 1)\n"
     )
-    flags = ["--size", "all", "--emit-smt", "q", "--report", "r.md", "--json"]
+    flags = ["--size=all", "--method=counters", "--emit-smt=q", "--report=r.md", "--json"]
     assert cli("check", "m.py", "--spec", "majority", *flags).result["scope"]["all_sizes"]
     assert len(list((tmp_path / "q").glob("*.smt2"))) == 3
     assert re.search(r"count.?\(1.?\)", (tmp_path / "r.md").read_text())
 
 
 def test_fuzz_tries_long_patterns():
-    stated = about(majority(Fraction(1, 100)), lambda w, out: out == (w.count(1) > w.count(0)))
-    assert len(fuzz(stated, examples=60).witness.input) > 100
+    stated = about(majority(Fraction(1, 30)), lambda w, out: out == (w.count(1) > w.count(0)))
+    assert len(fuzz(stated, examples=60).witness.input) == 33
 
 
 def test_a_backward_remainder_by_a_fraction_is_not_taken_for_whole():

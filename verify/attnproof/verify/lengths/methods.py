@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice, product
+from itertools import count, islice, product
 from math import inf
 from typing import TYPE_CHECKING, Any
 
@@ -123,10 +123,10 @@ class ShortWords(_Route):
     """Most faults show on a short word, and trying those in order gives a shortest one."""
 
     name, can_prove = "short-words", False
-    _SECONDS = 0.06
+    _WORDS, _SECONDS = 32, 1.0
 
     def attempt(self, problem: EveryLengthProblem, work: Work) -> Finding:
-        stop, settled = clock.now() + self._SECONDS, True
+        stop, settled, tried = clock.now() + self._SECONDS, True, count(1)
         for length in range(problem.least, problem.least + _SHORT):
             own = problem.for_replay(length)
             if own.count is None:
@@ -136,7 +136,7 @@ class ShortWords(_Route):
                 if status == "fails":
                     return Candidate(point, own, shortest=settled)
                 settled = settled and status != "undecided"
-                if clock.now() > stop:
+                if next(tried) == self._WORDS or clock.now() > stop:
                     return Open("no short word fails")
         return Open("no short word fails")
 
