@@ -29,6 +29,7 @@ class Case:
     surroundings: Callable[[], AbstractContextManager[object]] = nullcontext  # of the claim's file
     # Runs the whole engine instead of one method, and says what is wrong with its verdict.
     audit: Callable[[], str | None] | None = None
+    methods: Collection[str] = ()  # if any, the others would only use up their time
 
     @property
     def exhaustive(self) -> bool:

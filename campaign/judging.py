@@ -76,6 +76,7 @@ def methods_for(case: Case, names: Collection[str]) -> list[Method[Any]]:
     """The solver goes first: it overruns most often, and the case then starts again."""
     ordered = sorted(all_methods(), key=lambda method: method.name != "z3")
     chosen = [method for method in ordered if not names or method.name in names]
+    chosen = [method for method in chosen if not case.methods or method.name in case.methods]
     return [method for method in chosen if isinstance(case.problem, method.decides)]
 
 

@@ -9,6 +9,7 @@ from attnproof.verify.claims.equivalence import ModelEquivalence
 from attnproof.verify.claims.function import assume, claim
 from attnproof.verify.claims.generation import Generation
 from attnproof.verify.claims.induction import induction, invariant
+from attnproof.verify.claims.lemmas import lemma
 from attnproof.verify.claims.modular import ModularEquivalence
 from attnproof.verify.claims.requirements import Requirement, requires
 from attnproof.verify.claims.specs import Spec
@@ -54,6 +55,7 @@ __all__ = [
     "induction",
     "integers",
     "invariant",
+    "lemma",
     "length_of",
     "mutants",
     "mutate",

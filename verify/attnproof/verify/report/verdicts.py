@@ -8,6 +8,7 @@ from attnproof.verify.engine.verdict import Verdict
 from attnproof.verify.problems.about import ROLES, Role
 from attnproof.verify.report import wording
 from attnproof.verify.report.blocks import Block, Cell, Facts, Paragraph, Section, Table
+from attnproof.verify.report.certificates import certificate
 from attnproof.verify.report.counterexample import evidence, within_limits
 from attnproof.verify.report.sweeps import obligations, sweep
 
@@ -56,6 +57,7 @@ def _body(
         build = partial(evidence, witness, real="real" in verdict.scope.numbers)
         parts["The counterexample"] = within_limits(build, seconds, memory)
     parts["Obligations"] = obligations(verdict)
+    parts["Certificate"] = certificate(verdict, pictures)
     parts["Sizes"] = sweep(verdict, pictures)
     for name, part in parts.items():
         blocks += [Section(name, part, folded=True)] if fold and part else part
