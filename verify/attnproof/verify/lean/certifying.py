@@ -8,11 +8,10 @@ from pathlib import Path
 from attnproof.models import clock
 from attnproof.models.errors import InputError
 from attnproof.verify.claims.claim import Claim
-from attnproof.verify.claims.requirements import AuditedClaim
 from attnproof.verify.engine.verdict import Verdict
 from attnproof.verify.lean import project
 from attnproof.verify.lean.checking import check
-from attnproof.verify.lean.exporting import theorem_for
+from attnproof.verify.lean.exporting import is_audited, theorem_for
 from attnproof.verify.lean.syntax import NotExportableError
 from attnproof.verify.lean.theorem import Theorem
 from attnproof.verify.runtime.isolation import run_isolated
@@ -41,7 +40,7 @@ def through_lean(
         theorem = str(limit)
     if isinstance(theorem, str):
         return _noting(verdict, f"Not exported to Lean: {theorem}.")
-    if isinstance(claim, AuditedClaim) and verdict.proved:
+    if is_audited(claim) and verdict.proved:
         theorem = replace(theorem, notes=(*theorem.notes, _AUDIT))
     project.write(entry, verdict.about, verdict.kind, theorem)
     outcome = check(entry, seconds=deadline - clock.now(), memory_mb=memory_mb)

@@ -22,6 +22,7 @@ from attnproof.models.transformer.heads import (
     signal_slot,
 )
 from attnproof.models.transformer.model import LENGTH, POSITION, Transformer
+from attnproof.verify.lean.formal import formal_text, is_formal
 from attnproof.verify.lean.syntax import (
     Names,
     NotExportableError,
@@ -84,6 +85,7 @@ class Channels(Runner[Term]):
         embedding, plan = model.embedding, plan_of(model)
         self.model, self._letters, self._names = model, letters, names
         self.meanings: dict[str, Channel] = {}
+        self.formal: set[Term] = set()  # the channels that depend on exp, here and at the key
         self.conditions: list[Term] = []  # for being defined, at each position
         self.pair_conditions: list[str] = []  # the same, over the keys that position i sees
         self._sources = [comment(f"The model {model.name}.")]
@@ -122,7 +124,12 @@ class Channels(Runner[Term]):
         return Printer(self.known(terms, i, w))
 
     def text(self, term: Term, i: str = "i", w: str = "w") -> str:
+        if is_formal(term, self.formal):
+            raise NotExportableError(f"{self.model.name} divides by a value that depends on exp")
         return self.printer([term], i, w)(term)
+
+    def formal_text(self, term: Term, i: str = "i", w: str = "w") -> str:
+        return formal_text(term, self.known([term], i, w), self.formal)
 
     def function(self, term: Term, i: str = "i") -> str:
         """A term over the query `i` and the key, as a function of the key."""
@@ -131,14 +138,25 @@ class Channels(Runner[Term]):
     def visible(self, mask: Mask, i: str = "i") -> str:
         return f"({mask_text(mask)}.visible {self.size} {i})"
 
-    def _define(self, wish: str, body: str, meaning: Channel, is_bool: bool = False) -> Term:
+    def _define(self, wish: str, body: str, meaning: Channel, sort: str = "Rat") -> Term:
         if wish.startswith("@output"):
             wish = f"{self.model.name}_output"
         name = self._names.fresh(wish)
-        keyword, sort = ("abbrev", "Prop") if is_bool else ("def", "Rat")
+        keyword = "abbrev" if sort == "Prop" else "def"
         self._sources.append(f"{keyword} {name} (w : {self._word}) (i : Nat) : {sort} :=\n  {body}")
         self.meanings[name] = meaning
-        return (flag if is_bool else variable)(name)
+        column = (flag if isinstance(meaning, Term) and meaning.is_bool else variable)(name)
+        if sort == "Formal":
+            self.formal |= {column, at_key(column)}
+        return column
+
+    def _mapped(self, name: str, term: Term) -> Term:
+        if term.op is Op.CONST or (term.op is Op.VAR and term.payload in self.meanings):
+            return term
+        if is_formal(term, self.formal):
+            return self._define(name, self.formal_text(term), term, "Formal")
+        body = self.printer([term]).bare(term)
+        return self._define(name, body, term, "Prop" if term.is_bool else "Rat")
 
     def _embedded(self, channel: str) -> Term:
         embedding = self.model.embedding
@@ -171,12 +189,7 @@ class Channels(Runner[Term]):
         return read
 
     def map(self, step: Map, stream: Mapping[str, Term]) -> Sequence[Term]:
-        return [
-            term
-            if term.op is Op.CONST or (term.op is Op.VAR and term.payload in self.meanings)
-            else self._define(name, self.printer([term]).bare(term), term, term.is_bool)
-            for name, term in zip(step.names, self._read(step.reads, stream), strict=True)
-        ]
+        return list(map(self._mapped, step.names, self._read(step.reads, stream)))
 
     def attend(self, step: Attend, stream: Mapping[str, Term]) -> Sequence[Term]:
         head = step.head
@@ -185,26 +198,42 @@ class Channels(Runner[Term]):
         slots |= {key_slot(k).payload: at_key(x) for k, x in enumerate(keys)}
         score, *conditions = replaced([head.score, *nonzero_divisors([head.score])], slots)
         visible = self.visible(head.mask)
-        self.pair_conditions += [f"(∀ j ∈ {visible}, {self.text(x)})" for x in conditions]
+        self.pair_conditions += [f"(∀ j : Nat, j ∈ {visible} → {self.text(x)})" for x in conditions]
         pooling, columns = self._pooling(head, score), []
         for name, value in zip(step.names, self._read(head.values.values(), stream), strict=True):
+            if pooling == "softmax" or is_formal(value, self.formal):
+                body = self._formal_head(pooling, visible, score, at_key(value))
+                columns.append(self._define(name, body, None, "Formal"))
+                continue
             body = f"attend .{pooling} {visible} {self.function(score)}"
             body += f"\n    {self.function(at_key(value))}"
             columns.append(self._define(name, body, Attended(pooling, head.mask, score, value)))
         return columns
 
     def _pooling(self, head: Head, score: Term) -> str:
-        if head.pooling != "softmax":
+        ranks = any(x.startswith(AT_KEY) or x == OFFSET.payload for x in names_in([score]))
+        if head.pooling != "softmax" and is_formal(score, self.formal):
+            raise NotExportableError(f"the hard head {head.name} has scores that depend on exp")
+        if head.pooling != "softmax" or ranks or is_formal(score, self.formal):
             return head.pooling
-        if any(name.startswith(AT_KEY) or name == OFFSET.payload for name in names_in([score])):
-            raise NotExportableError(f"head {head.name} pools by softmax")
         self._sources.append("-- Softmax gives equal scores equal weights, so this is an average.")
         return "average"
+
+    def _formal_head(self, pooling: str, visible: str, score: Term, value: Term) -> str:
+        values = f"\n    (fun (j : Nat) => {self.formal_text(value)})"
+        if pooling == "softmax":
+            return f"Formal.softmax {visible} (fun (j : Nat) => {self.formal_text(score)}){values}"
+        if pooling == "product":
+            raise NotExportableError("a head multiplies values that depend on exp")
+        chosen = {"leftmost": ".head?.toList", "rightmost": ".getLast?.toList"}.get(pooling, "")
+        return f"Formal.mean ((best {self.function(score)} {visible}){chosen}){values}"
 
     def scan(self, step: Scan, stream: Mapping[str, Term]) -> Sequence[Term]:
         """The state is a list of numbers, in which a condition is 1 or 0."""
         head = step.recurrence
         signals = self._read(head.signals, stream)
+        if any(is_formal(x, self.formal) for x in signals):
+            raise NotExportableError(f"the recurrent head {head.name} reads a softmax")
         slots = {signal_slot(k).payload: x for k, x in enumerate(signals)}
         state = {
             (flag if x.is_bool else variable)(name): f"(s.getD {k} 0{' = 1' * x.is_bool})"
@@ -241,6 +270,7 @@ class Channels(Runner[Term]):
             return None
         name = self._names.fresh(f"{self.model.name}_defined")
         self._sources.append(
-            f"abbrev {name} (w : {self._word}) : Prop :=\n  ∀ i < {self.size}, {conjunction(parts)}"
+            f"abbrev {name} (w : {self._word}) : Prop :=\n"
+            f"  ∀ i : Nat, i < {self.size} → {conjunction(parts)}"
         )
         return name

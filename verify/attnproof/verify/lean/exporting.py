@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from attnproof.models.errors import InputError
 from attnproof.verify.claims.circuit_equivalence import CircuitEquivalence
 from attnproof.verify.claims.claim import Claim
+from attnproof.verify.claims.every_length import EveryLength
+from attnproof.verify.claims.induction import Induction
 from attnproof.verify.claims.modular import ModularEquivalence
 from attnproof.verify.claims.requirements import AuditedClaim
 from attnproof.verify.engine.verdict import Verdict
 from attnproof.verify.lean import circuits, sized
+from attnproof.verify.lean.bodies import body_of
 from attnproof.verify.lean.syntax import NotExportableError
 from attnproof.verify.lean.theorem import Theorem
+from attnproof.verify.lean.unsized import by_induction
 from attnproof.verify.problems.exact_json import to_json
+from attnproof.verify.problems.problem import Size
 
 
 def theorem_for(claim: Claim, verdict: Verdict) -> Theorem:
-    while type(claim) is AuditedClaim:
-        claim = claim.inner
+    claim = _without_audit(claim)
     if verdict.witness is not None:
         problem, point = claim.locate(verdict.witness.size, to_json(verdict.witness.input))
         if (pair := _circuits(claim)) is not None:
@@ -25,7 +32,38 @@ def theorem_for(claim: Claim, verdict: Verdict) -> Theorem:
         raise NotExportableError("its proof rests on hand steps")
     if (pair := _circuits(claim)) is not None:
         return circuits.agreement(*pair)
-    return sized.listing([claim.problem(result.size) for result in verdict.sizes])
+    if type(claim) is EveryLength:
+        space, body = body_of(_without_audit(claim.bounded))
+        return by_induction(space.alphabet, claim.least, None, body)
+    if type(claim) is Induction and claim.bounded is not None:
+        space, body = body_of(claim.bounded)
+        return by_induction(space.alphabet, claim.least, None, body)
+    return _bounded(claim, [result.size for result in verdict.sizes])
+
+
+def is_audited(claim: Claim) -> bool:
+    return isinstance(claim.bounded if isinstance(claim, EveryLength) else claim, AuditedClaim)
+
+
+def _without_audit(claim: Claim) -> Claim:
+    return _without_audit(claim.inner) if type(claim) is AuditedClaim else claim
+
+
+def _bounded(claim: Claim, sizes: Sequence[Size]) -> Theorem:
+    """A range of lengths goes by induction if it can, since that lists no words."""
+    lengths = [n for size in sizes for n in size.values()]
+    try:
+        if len(lengths) != len(sizes) or lengths != list(range(lengths[0], lengths[-1] + 1)):
+            raise NotExportableError("its sizes are not one range of lengths")
+        space, body = body_of(claim)
+        return by_induction(space.alphabet, lengths[0], lengths[-1], body)
+    except (NotExportableError, InputError, AttributeError, TypeError) as obstacle:
+        # The last two come from code that takes the word for a tuple.
+        try:
+            return sized.listing([claim.problem(size) for size in sizes])
+        except NotExportableError as error:
+            causes = dict.fromkeys([str(error), str(obstacle).partition("\n")[0]])
+            raise NotExportableError("; as for induction, ".join(causes)) from None
 
 
 def _circuits(claim: Claim) -> tuple[CircuitEquivalence, int] | None:

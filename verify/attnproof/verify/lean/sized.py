@@ -10,12 +10,13 @@ from attnproof.models.numbers import Rational
 from attnproof.models.run.calls import Call
 from attnproof.models.terms import algebra
 from attnproof.models.terms.letters import Letter, Token
-from attnproof.models.terms.node import INPUT_MARK, Term, Value, lift, names_in
+from attnproof.models.terms.node import INPUT_MARK, Term, Value, lift, names_in, walk
 from attnproof.models.transformer.model import Transformer
 from attnproof.verify.claims.conformance import ConformanceProblem
 from attnproof.verify.claims.function import FunctionProblem
 from attnproof.verify.engine.verdict import describe_sizes
 from attnproof.verify.lean.channels import Channels
+from attnproof.verify.lean.formal import formal_text, is_formal
 from attnproof.verify.lean.syntax import (
     Names,
     NotExportableError,
@@ -35,6 +36,7 @@ from attnproof.verify.problems.spaces import Words
 
 # Lean's kernel reads about a thousand (query, key) pairs in a second, and keeps all it has done.
 _MOST_PAIRS = 60_000
+_INTERVAL_COST = 20
 ALPHABET = "instance : Alphabet Letter := ⟨{}, by intro c; cases c <;> decide⟩"
 
 
@@ -97,8 +99,24 @@ class _Statement:
         self._names = Names()
         self._models: dict[Transformer, Channels] = {}
         self._claims: list[str] = []
+        self._formal: set[Term] = set()  # the calls' variables that depend on exp
+        # With exp in any model, every claim is a `Formal` condition, which intervals decide.
+        traces = list(map(_trace, problems))
+        models = [self._channels(call.model) for trace in traces for call in trace.calls]
+        self.is_formal = any(x.formal for x in models) or any(is_formal(x.goal, ()) for x in traces)
 
-    def source(self, conclusion: str) -> str:
+    def theorem(self, conclusion: str, uses: tuple[str, ...], proof: str) -> Theorem:
+        if self.is_formal:
+            return Theorem(("Softmax",), self._source(conclusion), (*uses, "Intervals"), proof)
+        return Theorem(("Semantics",), self._source(conclusion), uses, proof)
+
+    def pairs(self, problem: Problem) -> int:
+        """Roughly what one input costs."""
+        calls = _trace(problem).calls
+        pairs = sum((len(call.tokens) + 1) ** 2 * len(call.model.heads()) for call in calls)
+        return 10 + pairs * (_INTERVAL_COST if self.is_formal else 1)
+
+    def _source(self, conclusion: str) -> str:
         parts = [letter_type(self.letters)] if self.letters else []
         parts += [channels.source for channels in self._models.values()]
         return "\n\n".join([*parts, *self._claims, f"def statement : Prop :=\n  {conclusion}"])
@@ -119,14 +137,25 @@ class _Statement:
             for x in arguments
             if x.alphabet is not None
         }
-        labels: list[str] = []
+        labels: list[tuple[str, list[str]]] = []
+        self._formal = set()
         defined = [part for call in trace.calls for part in self._call(call, known, words, labels)]
         show = Printer(known)
         numbers = [x.variables[0] for x in arguments if x.alphabet is None]
         assumed = conjunction([*(show(v.bounds) for v in numbers), show(trace.assumptions)])
         first = list(map(show, nonzero_divisors([trace.assumptions])))
         defined += map(show, nonzero_divisors([trace.goal]))
-        if refuted:
+        if self._formal & {*walk([trace.assumptions, *nonzero_divisors([trace.goal])])}:
+            raise NotExportableError("it assumes something of, or divides by, a softmax")
+        if self.is_formal:
+            goal = formal_text(trace.goal, known, self._formal)
+            if refuted:
+                given = conjunction([*first, assumed, *defined])
+                body = f"Formal.all [.given ({given}), .not {goal}]"
+            else:
+                given = conjunction([*first, *defined])
+                body = f"Formal.all [.given ({given}), .implies (.given ({assumed})) {goal}]"
+        elif refuted:
             body = conjunction([*first, assumed, *defined, f"¬{show(trace.goal)}"], " ∧\n  ")
         elif assumed == "True":
             body = conjunction([*first, *defined, show.bare(trace.goal).join("()")], " ∧\n  ")
@@ -138,28 +167,45 @@ class _Statement:
         heading = "The claim fails on this input" if refuted else "The claim"
         heading += f", at {describe_sizes([problem.size])}." if problem.size else "."
         binders = "".join(f" {x.binder}" for x in arguments)
-        self._claims.append(
-            f"{comment(heading)}\nabbrev {name}{binders} : Prop :=\n  {''.join(labels)}{body}"
-        )
+        for label, scores in reversed(labels):
+            top, size = f"{listed(scores)} {label}", len(scores)
+            if self.is_formal:
+                body = f"fun ({label} : Nat) => .implies (.isTop {top}) (\n  {body})"
+                body = f"Formal.all ((List.range {size}).map {body})"
+            else:
+                body = f"∀ {label} : Nat, {label} < {size} → IsTop {top} →\n  {body}"
+        sort = "Formal" if self.is_formal else "Prop"
+        self._claims.append(f"{comment(heading)}\nabbrev {name}{binders} : {sort} :=\n  {body}")
         return name
 
     def _call(
-        self, call: Call, known: dict[Term, str], words: dict[Any, str], labels: list[str]
+        self,
+        call: Call,
+        known: dict[Term, str],
+        words: dict[Any, str],
+        labels: list[tuple[str, list[str]]],
     ) -> list[str]:
         """Adds the call's variables to `known`, and returns what makes it defined."""
         channels, show = self._channels(call.model), Printer(known)
         word = words.get(_cases(call.tokens)) if call.model.embedding.alphabet else None
         word = word or listed(_token(token, show) for token in call.tokens)
         entries = [x for token in call.tokens for x in _entries(token)]
+        if any(is_formal(x, self._formal) for x in entries):
+            raise NotExportableError(f"{call.model.name} reads what a softmax gives")
         defined = list(map(show, nonzero_divisors(entries)))
         defined += [f"{channels.defined} {word}"] if channels.defined else []
         for k, place in enumerate(call.model.read_positions(len(call.tokens))):
-            scores = [channels.text(output, str(place), word) for output in channels.outputs]
-            known.update(zip(call.scores[k], scores, strict=True))
-            defined += [channels.text(x, str(place), word) for x in channels.output_conditions]
+            where, scores = (str(place), word), []
+            for own, output in zip(call.scores[k], channels.outputs, strict=True):
+                formal = output in channels.formal
+                known[own] = (channels.formal_text if formal else channels.text)(output, *where)
+                self._formal |= {own} if formal else set()
+                scores.append(
+                    channels.formal_text(output, *where) if self.is_formal else known[own]
+                )
+            defined += [channels.text(x, *where) for x in channels.output_conditions]
             if call.choices:
-                label = f"label{len(labels)}"
-                labels.append(f"∀ {label} < {len(scores)}, IsTop {listed(scores)} {label} →\n  ")
+                labels.append((label := f"label{len(labels)}", scores))
                 known[call.choices[k]] = f"({label} : Rat)"
         return defined
 
@@ -189,17 +235,11 @@ def _token(token: Any, show: Printer) -> str:
     return "".join(f"if {show(test)} then {letter(c)} else " for c, test in others) + letter(last)
 
 
-def _pairs(problem: Problem) -> int:
-    """Roughly what one input costs."""
-    calls = _trace(problem).calls
-    return 10 + sum((len(call.tokens) + 1) ** 2 * len(call.model.heads()) for call in calls)
-
-
 def refutation(problem: Problem, point: Point) -> Theorem:
     if not all(isinstance(x, Rational) for x in point) or not problem.contains(point):
         raise NotExportableError("its counterexample is irrational")
     statement = _Statement([problem])
-    if _pairs(problem) > _MOST_PAIRS:
+    if statement.pairs(problem) > _MOST_PAIRS:
         raise NotExportableError("its counterexample is too long for Lean's kernel to run")
     parts = [statement.claim(problem, refuted=True)]
     values = dict(zip(problem.variables, point, strict=True))
@@ -208,23 +248,26 @@ def refutation(problem: Problem, point: Point) -> Theorem:
             parts.append(f"({numeral(values[x.variables[0]])})")
         else:
             parts.append(listed(letter(x.alphabet[values[v]]) for v in x.variables))
-    proof = "theorem verdict : statement := by\n  unfold statement\n  decide +kernel"
-    return Theorem(("Semantics",), statement.source(" ".join(parts)), (), proof)
+    conclusion, proof = " ".join(parts), "by\n  unfold statement\n  decide +kernel"
+    if statement.is_formal:
+        conclusion, proof = f"({conclusion}).Holds", "Formal.Certain.holds (by decide +kernel)"
+    return statement.theorem(conclusion, (), f"theorem verdict : statement := {proof}")
 
 
 def listing(problems: Sequence[Problem]) -> Theorem:
-    statement, pairs, parts = _Statement(problems), 0, []
+    statement, pairs, parts, proofs = _Statement(problems), 0, [], []
     for problem in problems:
         if problem.count is None:
             raise NotExportableError("its inputs are not finitely many")
-        pairs += problem.count * _pairs(problem)
+        pairs += problem.count * statement.pairs(problem)
         if pairs > _MOST_PAIRS:
             raise NotExportableError(
                 f"Lean would have to list too many inputs, from {describe_sizes([problem.size])} on"
             )
     for problem in problems:
-        arguments, ranges = statement.arguments[id(problem)], ""
-        for x in arguments:
+        arguments, ranges, binders = statement.arguments[id(problem)], "", ""
+        for k, x in enumerate(arguments):
+            binders += f" a{k} b{k}"
             if x.alphabet is None:
                 values = listed(map(str, x.variables[0].values or ()))
                 ranges += f"∀ {x.name} ∈ ({values} : List Rat), "
@@ -232,10 +275,17 @@ def listing(problems: Sequence[Problem]) -> Theorem:
             ranges += f"∀ {x.name} : List Letter, {x.name}.length = {len(x.variables)} → "
             if len(x.alphabet) < len(statement.letters):
                 ranges += f"(∀ c ∈ {x.name}, c ∈ {listed(map(letter, x.alphabet))}) → "
+                binders += f" c{k}"
         name = statement.claim(problem, refuted=False)
-        parts.append(f"({ranges}{' '.join([name, *(x.name for x in arguments)])})")
+        claim = " ".join([name, *(x.name for x in arguments)])
+        parts.append(f"({ranges}({claim}).Holds)" if statement.is_formal else f"({ranges}{claim})")
+        proofs.append("by decide +kernel")
+        if statement.is_formal:
+            certain = f"((by decide +kernel : {ranges}({claim}).Certain){binders})"
+            proofs[-1] = f"fun{binders} => {certain}.holds" if binders else f"{certain}.holds"
     alphabet = [ALPHABET.format(listed(map(letter, statement.letters)))] * bool(statement.letters)
-    split = f"refine ⟨{', '.join(['?_'] * len(parts))}⟩ <;> " * (len(parts) > 1)
-    proof = f"theorem verdict : statement := by\n  unfold statement\n  {split}decide +kernel"
-    source = statement.source(conjunction(parts, " ∧\n  "))
-    return Theorem(("Semantics",), source, ("Listing",), "\n\n".join([*alphabet, proof]))
+    whole = f"⟨{', '.join(proofs)}⟩" if len(proofs) > 1 else proofs[0]
+    proof = f"theorem verdict : statement := by\n  unfold statement\n  exact {whole}"
+    return statement.theorem(
+        conjunction(parts, " ∧\n  "), ("Listing",), "\n\n".join([*alphabet, proof])
+    )

@@ -10,7 +10,7 @@ from attnproof.models.numbers import Rational
 from attnproof.models.terms.letters import Token
 from attnproof.models.terms.node import Op, Term, Value, is_hazard, lift, node, walk
 
-_LONGEST_TERM = 400_000  # characters
+LONGEST_TERM = 400_000  # characters
 _LONGEST_COPY = 120  # a longer number that is used twice gets a name
 _LONGEST_NAME = 60
 _FUNCTIONS = {Op.RELU: "relu", Op.SIGN: "sign"}
@@ -92,13 +92,15 @@ def nonzero_divisors(roots: Iterable[Value]) -> list[Term]:
         if term.op is Op.RECIPROCAL and is_hazard(term):
             conditions.append(node(Op.NOT, (node(Op.IS_ZERO, term.args),)))
         elif is_hazard(term):
-            raise _irrational(term)
+            raise irrational(term)
     return conditions
 
 
-def _irrational(term: Term) -> NotExportableError:
+def irrational(term: Term) -> NotExportableError:
     name = {Op.PRIMITIVE: term.payload, Op.INV_RMS: "layer norm"}.get(term.op)
-    return NotExportableError(f"it uses {name or term.op.name.lower()}, which is not rational")
+    return NotExportableError(
+        f"it uses {name or term.op.name.lower()}, which the Lean library lacks here"
+    )
 
 
 def summands(term: Term) -> tuple[Rational, list[tuple[Rational, Term]]]:
@@ -123,14 +125,19 @@ class Printer:
     def __call__(self, root: Value) -> str:
         """Text that can stand as an operand."""
         order = walk([term := lift(root)], lambda term: term not in self._known)
-        uses = Counter(arg for term in order for arg in term.args)
+        uses = Counter(id(arg) for term in order for arg in term.args)
         self._texts, bindings = {}, []
         for part in order:
             text = self._known.get(part) or self._text(part)
-            if self._naming and uses[part] > 1 and len(text) > _LONGEST_COPY and not part.is_bool:
+            if (
+                self._naming
+                and uses[id(part)] > 1
+                and len(text) > _LONGEST_COPY
+                and not part.is_bool
+            ):
                 bindings.append(f"let t{len(bindings)} : Rat := {text};\n  ")
                 text = f"t{len(bindings) - 1}"
-            if len(text) > _LONGEST_TERM:
+            if len(text) > LONGEST_TERM:
                 raise NotExportableError("one of its expressions is too large to write out")
             self._texts[part] = text
         return f"({''.join(bindings)}{self._texts[term]})" if bindings else self._texts[term]
@@ -200,7 +207,7 @@ class Printer:
                 return f"({args[0]} ↔ {args[1]})"
             case Op.VAR | Op.FLAG:
                 raise NotExportableError(f"it reads {term.payload!r}, which has no meaning in Lean")
-        raise _irrational(term)
+        raise irrational(term)
 
     def _negated(self, term: Term) -> str:
         if term in self._known:
