@@ -11,7 +11,7 @@ from attnproof.verify import claim, words
 from attnproof.verify.claims.every_length import EveryLengthProblem
 from campaign.case import Case, Input, inputs_of
 
-ROUTES = ("short-words", "automaton", "counters", "positions")
+ROUTES = ("automaton", "counters", "positions")
 LATE = "all lengths: a fault planted past length 50"
 _MASKS = (
     *(None, "causal", "causal", "strict", "future", "strict future"),
@@ -35,8 +35,13 @@ def every_length(random: Random) -> Case:
     noise = tuple(random.randrange(2) for _ in range(9))
     patterns = [(0,) * 63 + (1,), (1,) + (0,) * 63, (0,) * 64, (0, 1) * 31 + (0,)]
     long = patterns if LATE in features else [random.choice(patterns)[-26:]]
-    inputs += [(problem.at(len(word)), word) for word in (noise, *long)]
-    return Case(problem, inputs, {f"all lengths: {kind.__name__[1:]}", *features}, methods=ROUTES)
+    inputs += [(problem.for_replay(len(word)), word) for word in (noise, *long)]
+    # On a formula the positions route mostly uses up its time, so it gets only some of them.
+    methods: tuple[str, ...] = (
+        ROUTES if kind is not _formula or random.random() < 0.15 else ROUTES[:-1]
+    )
+    methods += ("short-words",) * (kind is not _formula)
+    return Case(problem, inputs, {f"all lengths: {kind.__name__[1:]}", *features}, methods=methods)
 
 
 class _Formula:

@@ -120,3 +120,15 @@ def test_a_function_that_keeps_state_is_not_taken_for_pure():
 def test_two_lengths_give_unknown():
     stated = claim(u=words("ab", length="all"), v=words("ab", length=3))(lambda u, v: v.length == 3)
     assert "one length" in prove(stated).reason
+
+
+def test_an_assumption_is_defined_everywhere_and_made_once():
+    def hidden(w):
+        assume(w.every_position(lambda k: 0 / (k - 40) + (w[k] == "a") > 0))
+        return w[0] == "a"
+
+    def in_an_empty_slice(w):
+        return w[40:].every_position(lambda k: assume(w.length < 30) or True) & (w.length < 30)
+
+    for holds in (hidden, in_an_empty_slice):
+        assert not prove(claim(w=words("ab", length="all"))(holds), method="counters").proved

@@ -10,7 +10,7 @@ from attnproof.models.terms.node import INPUT_MARK, Term, Value
 from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.conformance import Conformance, ConformanceProblem
 from attnproof.verify.claims.equivalence import ModelEquivalence
-from attnproof.verify.claims.function import FunctionClaim, FunctionProblem
+from attnproof.verify.claims.function import FunctionClaim, FunctionProblem, _assumed
 from attnproof.verify.claims.lemmas import stated_lemmas
 from attnproof.verify.claims.requirements import AuditedClaim
 from attnproof.verify.claims.specs import SPECS
@@ -94,7 +94,8 @@ def traced(
     claim: Claim, least: int, *, refute_all: bool
 ) -> tuple[list[Statement], tuple[str, ...]]:
     """The statements of its lemmas and then its own, and the texts of its assumptions."""
-    claim, spaces, tape = _inner(claim), spaces_of(claim), Tape(least)
+    claim, spaces = _inner(claim), spaces_of(claim)
+    tape = Tape(least, lambda: len(_assumed.get() or ()))
     if (
         not spaces
         or len(claim.sizes) > 1

@@ -17,7 +17,6 @@ from attnproof.models.terms.regular import dfa_of
 from attnproof.models.terms.word_forms import StateShape
 from attnproof.models.transformer.model import Transformer
 from attnproof.verify.streams.models import between, scores_of
-from attnproof.verify.streams.purity import call_once
 from attnproof.verify.streams.statement import INDEX, LENGTH, Choice
 from attnproof.verify.streams.tape import Scope, Tape
 
@@ -135,7 +134,8 @@ class OpenWord(Operand):
         """The word of `function(entry)`."""
         scope = Scope(self._inside)
         item = mapped(
-            call_once(function, self._entry(scope)), lambda x: self.tape.resolved([x], scope)[0][0]
+            self.tape.call(function, self._entry(scope)),
+            lambda x: self.tape.resolved([x], scope)[0][0],
         )
         return OpenWord(self.tape, item, self.size, self.scope, self.span)
 
@@ -152,13 +152,13 @@ class OpenWord(Operand):
     def every_position(self, holds: Callable[[Term], object]) -> Term:
         scope = Scope(self._inside)
         return self._all(
-            "every position", call_once(holds, self.tape.alias(INDEX, scope) - 1), scope
+            "every position", self.tape.call(holds, self.tape.alias(INDEX, scope) - 1), scope
         )
 
     def every_prefix(self, holds: Callable[[OpenWord], object]) -> Term:
         scope = Scope(self._inside)
         prefix = OpenWord(self.tape, self.item, INDEX, scope, self.span)
-        return self._all("every prefix", call_once(holds, prefix), scope)
+        return self._all("every prefix", self.tape.call(holds, prefix), scope)
 
     def count(self, token: object) -> Term:
         if isinstance(token, Operand) and isinstance(self.item, Letter):
@@ -213,7 +213,7 @@ class OpenWord(Operand):
         ]
         blank = [(False if x.is_bool else 0) if isinstance(x, Term) else x for x in first]
         given = shape.shaped(tape.alias(x, scope) for x in state)
-        moved, _ = tape.resolved(shape.flat(call_once(step, given, self._entry(scope))), scope)
+        moved, _ = tape.resolved(shape.flat(self.tape.call(step, given, self._entry(scope))), scope)
         after = tape.scan(before, blank, moved, scope.inside)
         return shape.shaped(map(self._at_end, after, first))
 

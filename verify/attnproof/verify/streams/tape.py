@@ -1,13 +1,15 @@
 """Collects streams while a claim runs on a word of unknown length."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from attnproof.models.errors import SymbolicUseError
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, flag, lift, names_in, variable
 from attnproof.models.terms.substitution import Terms, substitute
 from attnproof.verify.problems.problem import Variable
+from attnproof.verify.streams.purity import call_once
 from attnproof.verify.streams.statement import (
     INDEX,
     LENGTH,
@@ -43,7 +45,8 @@ class Tape:
     Otherwise two nested positions would both be `INDEX`, and be taken for one.
     """
 
-    def __init__(self, least: int) -> None:
+    def __init__(self, least: int, assumptions_made: Callable[[], int] = int) -> None:
+        self._assumptions_made = assumptions_made
         self.least, self.before, self.after = least, 0, 0
         self.inputs: list[Variable] = []
         self.parameters: list[Variable] = []
@@ -54,6 +57,13 @@ class Tape:
         self._aliases: dict[str, tuple[Scope, Term]] = {}
         self._known: dict[tuple[object, ...], Term] = {}
         self._needs: list[tuple[Value, set[str]]] = []  # each with the names that rest on it
+
+    def call(self, function: Callable[..., Any], *arguments: object) -> Any:
+        """A function that the user gave to a form. On an empty slice it would never run."""
+        made, result = self._assumptions_made(), call_once(function, *arguments)
+        if self._assumptions_made() != made:
+            raise SymbolicUseError("at an unknown length, assume() stands outside such a function")
+        return result
 
     def fresh(self, label: str, *, condition: bool = False) -> Term:
         name = f"@{len(self.labels)}"
