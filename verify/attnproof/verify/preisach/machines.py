@@ -7,7 +7,7 @@ relays hold the stacks. One step keeps it if the relays follow the signals' mult
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import lru_cache, partial
 from itertools import product
 from math import log
 from typing import Any
@@ -29,9 +29,9 @@ from attnproof.models.preisach.ramps import Ramps, split_ramps
 from attnproof.models.run.driver import Pointwise, run_embedding, run_layers, run_readout
 from attnproof.models.terms import algebra
 from attnproof.models.terms.letters import Word
-from attnproof.models.terms.node import Value, lift, variable
+from attnproof.models.terms.node import Term, Value, lift, variable
 from attnproof.models.terms.program import Program
-from attnproof.models.transformer.heads import Relay, RelayHead
+from attnproof.models.transformer.heads import Relay, RelayHead, ScanHead
 from attnproof.models.transformer.model import LENGTH, POSITION, Transformer
 from attnproof.verify.claims.argument import Argument, Obligation
 from attnproof.verify.claims.claim import Claim
@@ -68,16 +68,10 @@ def _obligations(machine: PalMachine) -> Iterator[Obligation]:
     wiring = _Wiring()
     _outputs(machine.model, (variable("control"), variable("letter"), *_SIGNALS), wiring)
 
-    @cache
-    def stack_head(relays: tuple[Relay, ...]) -> StackHead:
-        head = RelayHead("stack", (lift(0),), relays, "top")
-        symbols = machine.automaton.symbols
-        return StackHead(Scan(head, head.writes).recurrence, symbols, machine.depth)
-
     # A head is the sum of its relays, so those on each stack's signal can be followed apart.
     readings: dict[Scan, list[Sequence[Value]]] = {}
     for step, by_stack in wiring.relays.items():
-        parts = [stack_head(relays) for relays in by_stack]
+        parts = [_stack_head(relays, machine) for relays in by_stack]
         readings[step] = [part.readings for part in parts]
         for k, part in enumerate(parts):
             if by_stack[k]:
@@ -86,6 +80,21 @@ def _obligations(machine: PalMachine) -> Iterator[Obligation]:
                 )
     network = _Network(machine, readings)
     yield from as_obligations("the network makes each step", network.cases(), network.bounds)
+
+
+def _stack_head(relays: tuple[Relay, ...], machine: PalMachine) -> StackHead:
+    head = RelayHead("stack", (lift(0),), relays, "top")
+    scan = Scan(head, head.writes).recurrence
+    symbols = machine.automaton.symbols
+    return _followed(scan.start, scan.step, scan.outputs["top"], symbols, machine.depth)
+
+
+@lru_cache(4)
+def _followed(
+    start: tuple[Term, ...], step: tuple[Term, ...], top: Term, symbols: int, depth: int
+) -> StackHead:
+    """Both stacks, and machines with as many symbols, have the same relays."""
+    return StackHead(ScanHead("stack", (lift(0),), start, step, {"top": top}), symbols, depth)
 
 
 def _require_loop(model: Transformer) -> None:
