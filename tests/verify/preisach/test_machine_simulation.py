@@ -3,7 +3,7 @@ from fractions import Fraction
 
 import pytest
 
-from attnproof.models import InputError, relu, variable
+from attnproof.models import POSITION, InputError, relu, variable, where
 from attnproof.models.preisach import TuringMachine, anbncn, compile_machine, palindromes
 from attnproof.verify import prove
 from attnproof.verify.preisach import simulates_machine
@@ -64,6 +64,22 @@ def test_a_fault_beyond_the_search_is_not_proved(change, cause):
     verdict = decided(change(compile_machine(TuringMachine("1RA1RA"), 12)))
     assert verdict.kind == "unknown"
     assert cause in verdict.reason
+
+
+def test_a_position_does_not_cancel_between_the_two_tokens_of_a_step():
+    machine = compile_machine(TuringMachine("1RA1RA"), 20)
+    control, late = variable("control"), relu(POSITION - 30)
+    # The first token adds this to the control, and the second takes its own value off again.
+    decoded = {
+        "late": where(control == 0, late, 0),
+        "control": where(control == 0, 0, control - late),
+    }
+    model = machine.model
+    embedding = replace(model.embedding, stages=(decoded,))
+    model = replace(model, channels=(*model.channels, "late"), embedding=embedding)
+    verdict = decided(with_output(replace(machine, model=model), "control", variable("late")))
+    assert verdict.kind == "unknown"
+    assert "neither the position nor the length" in verdict.reason
 
 
 def test_a_run_on_the_models_own_relays_equals_the_streamed_one():

@@ -29,7 +29,7 @@ from attnproof.models.preisach.ramps import Ramps, split_ramps
 from attnproof.models.run.driver import Pointwise, run_embedding, run_layers, run_readout
 from attnproof.models.terms import algebra
 from attnproof.models.terms.letters import Word
-from attnproof.models.terms.node import Term, Value, lift, variable
+from attnproof.models.terms.node import Term, Value, lift, names_in, variable
 from attnproof.models.terms.program import Program
 from attnproof.models.transformer.heads import Relay, RelayHead, ScanHead
 from attnproof.models.transformer.model import LENGTH, POSITION, Transformer
@@ -105,13 +105,15 @@ def _require_loop(model: Transformer) -> None:
         raise NotApplicableError("a machine maps four numbers to four, at any number of tokens")
     if embedding.prefix or embedding.suffix or len({*model.layers}) < len(model.layers):
         raise NotApplicableError("a machine has no markers, and no layer twice")
+    encodings = (term for stage in embedding.stages for term in stage.values())
+    if {POSITION.payload, LENGTH.payload} & {*names_in(encodings)}:
+        # One step stands for all, and its two tokens are at different positions.
+        raise NotApplicableError("a machine reads neither the position nor the length")
 
 
 def _outputs(model: Transformer, token: Sequence[Value], runner: Pointwise[Value]) -> list[Value]:
-    """At one token. The position and the length are unknowns, so no step may depend on them."""
     row: dict[str, Value] = dict.fromkeys(model.channels, 0)
     row |= zip(model.embedding.inputs, token, strict=True)
-    row |= {POSITION.payload: variable("position"), LENGTH.payload: variable("length")}
     plan = plan_of(model)
     return run_readout(plan, run_layers(plan, run_embedding(plan, row, runner), runner), runner)
 
