@@ -67,7 +67,7 @@ def _sorted_by(random: Random, keys: Any) -> Any:
     """With ties broken by position or, which leaves gaps and collisions, not."""
     keys = rasp.tokens if _may_be_none(keys) else keys
     if random.random() < 0.6:
-        keys = rasp.SequenceMap(lambda x, i: x + i / 64, keys, rasp.Map(int, rasp.indices))
+        keys = rasp.SequenceMap(lambda x, i: x + i / 64, keys, rasp.indices + 0)
     order = random.choice([rasp.Comparison.LT, rasp.Comparison.GT, rasp.Comparison.LEQ])
     rank = rasp.SelectorWidth(rasp.Select(keys, keys, order))
     return rasp.Aggregate(rasp.Select(rank, rasp.indices, rasp.Comparison.EQ), rasp.tokens)

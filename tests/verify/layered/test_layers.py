@@ -40,6 +40,7 @@ def test_a_billion_words_are_proved_without_splitting(program):
 def test_one_weight_that_shows_on_one_word_in_a_hundred_million_is_found():
     verdict = decide(HISTOGRAM, 10, 9, weight=lambda name: -1 if name == "hist_1:9" else 1)
     assert verdict.witness.input == [0] * 9
+    assert "gets wrong is hist: at index 0 the program has 9" in str(verdict)
 
 
 def test_a_fault_in_one_attention_weight_is_found():

@@ -43,6 +43,7 @@ class Pooled(Variable):
     selector: Selector
     averaged: Variable | None = None
     default: Any = None
+    numerical: bool = False  # marked as a mean of numbers, rather than the choice of one value
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,20 @@ def is_rasp(program: object) -> bool:
 def native(token: Token) -> Any:
     """A token as Tracr knew it."""
     return float(token) if isinstance(token, Fraction) else token
+
+
+def evaluated(program: Any, tokens: Sequence[Token]) -> Any:
+    """What Tracr's own evaluator gives, working out a shared expression only once."""
+    evaluator, known = sys.modules[MODULE].DefaultRASPEvaluator(), dict[int, Any]()
+    evaluate = evaluator.evaluate
+
+    def once(expression: Any, xs: Sequence[Any]) -> Any:
+        if id(expression) not in known:
+            known[id(expression)] = evaluate(expression, xs)
+        return known[id(expression)]
+
+    evaluator.evaluate = once
+    return once(program, [*map(native, tokens)])
 
 
 def selects_in(selector: Selector) -> list[Select]:
@@ -127,7 +142,8 @@ class _Reader:
         if kind is rasp.SelectorWidth:
             return Pooled(name, self._selector(sop.selector))
         if kind is rasp.Aggregate:
-            return Pooled(name, self._selector(sop.selector), self.variable(sop.sop), sop.default)
+            selector, averaged = self._selector(sop.selector), self.variable(sop.sop)
+            return Pooled(name, selector, averaged, sop.default, rasp.is_numerical(sop))
         raise InputError(f"Tracr's evaluator gives no meaning to a {kind.__name__}")
 
     def _selector(self, selector: Any) -> Selector:

@@ -7,10 +7,11 @@ from functools import partial
 from typing import Any
 
 from attnproof.models.errors import InputError
-from attnproof.models.programs.rasp_graph import MODULE, Variable, is_rasp, native, variables_of
-from attnproof.models.terms.letters import Token, Word
+from attnproof.models.programs.rasp_graph import MODULE, Variable, evaluated, is_rasp, variables_of
+from attnproof.models.terms.letters import Word
 from attnproof.verify.claims.alternatives import Alternatives
 from attnproof.verify.claims.specs import Spec
+from attnproof.verify.problems.problem import Replay
 
 __all__ = ["RaspSpec", "is_rasp", "rasp_spec"]
 
@@ -19,32 +20,20 @@ __all__ = ["RaspSpec", "is_rasp", "rasp_spec"]
 class RaspSpec(Spec):
     variables: tuple[Variable, ...] = ()
 
+    def blamed(self, replay: Replay) -> Replay:
+        """With a note on the first variable that the model gets wrong."""
+        from attnproof.verify.diagnosis.variables import with_wrong_variable
+
+        return with_wrong_variable(replay, self.variables)
+
 
 def rasp_spec(program: Any) -> Spec:
     if not isinstance(program, sys.modules[MODULE].SOp):
         raise InputError("a RASP specification is an S-Op, not a selector")
     variables = tuple(variables_of(program))
     name = f"the RASP program {program.name}"
-    plain, symbolic = partial(_plain, program), partial(_symbolic, variables)
+    plain, symbolic = partial(evaluated, program), partial(_symbolic, variables)
     return RaspSpec(name, plain, symbolic, variables=variables)
-
-
-class _Evaluation:
-    """Tracr's evaluator on one input, working out a shared expression only once."""
-
-    def __init__(self) -> None:
-        self._known: dict[int, Any] = {}
-        evaluator = sys.modules[MODULE].DefaultRASPEvaluator()
-        self._evaluate, evaluator.evaluate = evaluator.evaluate, self.value
-
-    def value(self, expression: Any, xs: Sequence[Any]) -> Any:
-        if id(expression) not in self._known:
-            self._known[id(expression)] = self._evaluate(expression, xs)
-        return self._known[id(expression)]
-
-
-def _plain(program: Any, tokens: list[Token]) -> Any:
-    return _Evaluation().value(program, [native(token) for token in tokens])
 
 
 def _symbolic(variables: Sequence[Variable], word: Word) -> Any:

@@ -12,9 +12,9 @@ from attnproof.models.programs.cases import Cases
 from attnproof.models.programs.frames import Array, Frame, TooManyCasesError
 from attnproof.models.programs.rasp_graph import Pooled
 from attnproof.models.terms.functions import dot
-from attnproof.models.terms.node import Op, Term, names_in, variable
+from attnproof.models.terms.node import Op, Term, lift, names_in
 from attnproof.models.terms.program import Program
-from attnproof.models.terms.substitution import rebuilt
+from attnproof.models.terms.substitution import substitute
 from attnproof.models.transformer.heads import OFFSET, Head, key_slot, query_slot
 from attnproof.verify.layered import spans
 
@@ -115,9 +115,9 @@ def _scores(head: Head, asking: Side, offered: Side) -> Array:
 
 def _factor(score: Term, plain: Term) -> Term | None:
     """The constant by which the score differs from the plain dot product, if it does only so."""
-    if plain.op is Op.CONST:
+    if plain.op is Op.CONST or score.partial:
         return None
     first = {query_slot(0).payload, key_slot(0).payload}
-    unit = {name: variable(name) * 0 + int(name in first) for name in names_in([score])}
-    (factor,) = rebuilt([score], unit)
+    unit = {name: int(name in first) for name in names_in([score])}
+    factor = lift(substitute([score], unit)[0])
     return factor if plain * factor is score else None

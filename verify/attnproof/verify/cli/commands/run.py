@@ -15,7 +15,7 @@ from attnproof.models.errors import InputError
 from attnproof.models.files import check_writable, replacing
 from attnproof.verify.cli.deciding import json_option, memory_option, timeout_option
 from attnproof.verify.cli.execution import ARITHMETICS, run_circuit
-from attnproof.verify.cli.targets import find_subject
+from attnproof.verify.cli.programs import alphabet_option, find_together
 from attnproof.verify.cli.typed_input import circuit_input
 from attnproof.verify.report.blocks import printable
 from attnproof.verify.report.document import document
@@ -74,6 +74,7 @@ _LONG_SIGNAL_BYTES = 2**20
     metavar="FILE",
     help="Draw each relay head's stack, loop and plane: .html, .svg, .png or .pdf.",
 )
+@alphabet_option
 @timeout_option
 @memory_option
 @json_option
@@ -89,6 +90,7 @@ def run(
     steps: int | None,
     output: Path | None,
     plot: Path | None,
+    alphabet: str | None,
     timeout: float,
     memory: float,
     as_json: bool,
@@ -97,7 +99,7 @@ def run(
 
     For a model of numbers, INPUT may be a signal file: a column of numbers, or FILE.npy.
     """
-    limits, subject = Settings(timeout, memory), find_subject(file)
+    limits, (subject,) = Settings(timeout, memory), find_together([file], alphabet)
     numbers = None if over is None else semiring(over)
     if numbers is not None and arithmetic == "float":
         raise InputError("a semiring is exact, so leave out --arithmetic")
