@@ -70,10 +70,32 @@ def test_a_function_without_a_formula_needs_a_longest_length():
 
 def test_a_function_that_notices_the_tracing_is_refused():
     with pytest.raises(InputError, match="but the program"):
-        from_rasp(rasp.Map(lambda i: isinstance(i, int), rasp.indices), "ab")
+        from_rasp(rasp.Map(lambda i: type(i) is int, rasp.indices), "ab")
+    with pytest.raises(InputError, match="has no formula"):
+        from_rasp(rasp.Map(lambda i: i > 70 and isinstance(i, int), rasp.indices), "ab")
 
 
-@pytest.mark.parametrize("program", [PROGRAMS["previous"], 1 / rasp.tokens, 1 / rasp.indices])
+def test_a_float_such_as_a_ninth_is_that_fraction():
+    model = from_rasp(rasp.Map(lambda share: share == 1 / 9, PROGRAMS["share"]), (0, 1))
+    assert list(model([1] + [0] * 9))[-2:] == [False, True]
+
+
+def test_two_selected_texts_have_no_mean_even_if_equal():
+    model = from_rasp(rasp.Aggregate(rasp.Select(rasp.tokens, rasp.tokens, EQ), rasp.tokens), "ab")
+    assert list(model("ab")) == ["a", "b"]
+    with pytest.raises(UndefinedError):
+        model("aa")
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        PROGRAMS["previous"],
+        1 / rasp.tokens,
+        1 / rasp.indices,
+        rasp.Map(lambda i: 1 / (i - 1) > 0 or i >= 0, rasp.indices),
+    ],
+)
 def test_none_and_errors_leave_the_model_undefined(program):
     with pytest.raises(UndefinedError):
         from_rasp(program, (0, 1))([0, 1])

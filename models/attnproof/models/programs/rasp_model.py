@@ -27,6 +27,7 @@ from attnproof.models.programs.rasp_graph import (
 )
 from attnproof.models.programs.rasp_heads import Heads, as_key
 from attnproof.models.programs.tracing import (
+    RAISES,
     Unknown,
     UntraceableError,
     exactly,
@@ -45,8 +46,7 @@ from attnproof.models.transformer.model import Transformer
 Cases: TypeAlias = list[tuple[Any, Term]]
 
 _MAX_CASES = 50_000
-_SAMPLES = 24
-_LONGEST_SAMPLE = 7
+_SAMPLE_LENGTHS = (*range(1, 7), *range(1, 7), 9, 22)
 _ALWAYS = all_of([])
 
 
@@ -64,7 +64,9 @@ def from_rasp(
     and counts are tabulated instead, so they may be any Python.
     """
     variables, letters = variables_of(program), check_alphabet(alphabet)
-    lowering = _Lowering(letters, name or str(program.name), max_length)
+    lowering = _Lowering(
+        letters, name or f"{program.name} (with exact numbers for floats)", max_length
+    )
     for variable in variables:
         try:
             lowering.add(variable)
@@ -145,7 +147,9 @@ class _Lowering:
             if given.value() is False:
                 continue
             try:
-                results += [*paths(function, arguments, given)]
+                found = [*paths(function, arguments, given)]
+                results += [(x, test) for x, test in found if x is not RAISES]
+                raises += [test for x, test in found if x is RAISES]
             except UntraceableError:
                 # Tracr's compiler takes it that an aggregate of tokens never blends them.
                 blended = any(
@@ -211,8 +215,9 @@ class _Lowering:
             mean = Unknown(means[-1])
             self._blends += [] if as_number else [mean.term, as_key(mean.term)]
             result.append((mean, blends & (others == 0)))
-        if not single:
-            self._raises.append(blends & (others != 0))
+        if not single and not all(is_number(x) for x, _ in shares):
+            several = self._heads.count(pool.name, selects) > 1
+            self._raises.append(several & (others != 0))
         return _merged([*result, (pool.default, ~found)])
 
 
@@ -246,8 +251,7 @@ def _merged(cases: Cases) -> Cases:
 def _compare(model: Transformer, program: Any, alphabet: Sequence[Token], none: Any) -> None:
     """A function may notice that it is traced, say through `isinstance`, or rely on rounding."""
     random = Random(0)
-    for sample in range(_SAMPLES):
-        length = 1 + sample % min(_LONGEST_SAMPLE, model.max_length or _LONGEST_SAMPLE)
+    for length in (min(n, model.max_length or n) for n in _SAMPLE_LENGTHS):
         word = random.choices(alphabet, k=length)
         try:
             wanted = [none if x is None else x for x in evaluated(program, word)]

@@ -12,7 +12,10 @@ from attnproof.models.numbers import Rational, tidy
 from attnproof.models.terms import functions
 from attnproof.models.terms.node import Term
 
+RAISES = object()  # in place of a result
+
 _MAX_PATHS = 256
+_SIMPLE_DENOMINATOR = 10**6
 
 
 class UntraceableError(BaseException):
@@ -40,12 +43,15 @@ _path: ContextVar[_Path] = ContextVar("path")
 
 
 def exactly(x: Any) -> Rational:
-    """A float is the decimal that it prints as."""
-    return int(x) if isinstance(x, Integral) else tidy(Fraction(repr(float(x))))
+    """A float is the simple fraction that rounds to it, or else the decimal that it prints as."""
+    if isinstance(x, Integral):
+        return int(x)
+    simple = Fraction(float(x)).limit_denominator(_SIMPLE_DENOMINATOR)
+    return tidy(simple if float(simple) == x else Fraction(repr(float(x))))
 
 
 def is_number(x: Any) -> bool:
-    return isinstance(x, Integral | Unknown) or (isinstance(x, float) and x - x == 0)
+    return type(x) is Unknown or isinstance(x, Integral) or (isinstance(x, float) and x - x == 0)
 
 
 def term_of(x: Any) -> Term:
@@ -53,8 +59,11 @@ def term_of(x: Any) -> Term:
 
 
 def _quotient(a: Term, b: Term) -> Term:
-    """A division on a path that is not taken must not make the model undefined."""
-    return a / (b if not isinstance(b.value(), Term) else functions.where(_path.get().taken, b, 1))
+    """Dividing by 0 is a path of its own, which raises. On other paths the term stays defined."""
+    path = _path.get()
+    if path.decide(b == 0):
+        raise ZeroDivisionError
+    return a / (functions.where(b == 0, 1, b) if isinstance(b.value(), Term) else b)
 
 
 def _arithmetic(apply: Callable[[Term, Term], Term]) -> tuple[Any, Any]:
@@ -94,12 +103,17 @@ class Unknown:
     __truediv__, __rtruediv__ = _arithmetic(_quotient)
     __mod__, __rmod__ = _arithmetic(lambda a, b: a % b)
     __floordiv__, __rfloordiv__ = _arithmetic(lambda a, b: a // b)
-    __pow__ = _arithmetic(functions.power)[0]
+    __pow__ = _arithmetic(lambda a, b: _refuse() if b < 0 else functions.power(a, b))[0]
     __eq__ = _comparison(lambda a, b: a == b, False)
     __ne__ = _comparison(lambda a, b: a != b, True)
     __lt__, __le__ = _comparison(lambda a, b: a < b), _comparison(lambda a, b: a <= b)
     __gt__, __ge__ = _comparison(lambda a, b: a > b), _comparison(lambda a, b: a >= b)
     __hash__ = __repr__ = __str__ = __format__ = __index__ = __float__ = __int__ = _refuse
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` asks this, and whether the number is an int or a float is not known."""
+        return _refuse() if _path.get(None) else Unknown
 
     def __bool__(self) -> bool:
         return bool(self != 0)
@@ -124,6 +138,8 @@ def paths(
         token = _path.set(path)
         try:
             result = function(*arguments)
+        except ZeroDivisionError:
+            result = RAISES
         except Exception as error:
             raise UntraceableError(f"{type(error).__name__}: {error}") from None
         finally:
