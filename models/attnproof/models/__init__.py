@@ -12,6 +12,8 @@ from attnproof.models.discovery import lazy_exports
 from attnproof.models.errors import InputError, UndecidedError, UndefinedError
 from attnproof.models.formats.load import load, save
 from attnproof.models.formats.slp import parse_slp
+from attnproof.models.programs.crasp import CRasp, parse_crasp, read_crasp
+from attnproof.models.programs.rasp_model import from_rasp
 from attnproof.models.terms.functions import (
     PI,
     all_of,
@@ -106,6 +108,7 @@ __all__ = [
     "Attention",
     "Audit",
     "Builder",
+    "CRasp",
     "Circuit",
     "Embedding",
     "FeedForward",
@@ -145,6 +148,7 @@ __all__ = [
     "exact_floats",
     "exp",
     "from_module",
+    "from_rasp",
     "from_torch",
     "from_tracr",
     "gelu",
@@ -160,8 +164,10 @@ __all__ = [
     "negate",
     "p3",
     "p4",
+    "parse_crasp",
     "parse_slp",
     "parts_of",
+    "read_crasp",
     "relu",
     "rms_norm",
     "save",

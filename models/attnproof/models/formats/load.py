@@ -27,8 +27,8 @@ _READ_BY_ABC = {".blif": "BLIF", ".bench": "BENCH", ".pla": "PLA", ".eqn": "EQN"
 
 
 def load(source: str | PathLike[str] | nx.DiGraph[Any]) -> Circuit | Transformer:
-    """A circuit (.slp, .aag, .aig, .graphml, .json or a networkx graph), a model (.json), or a
-    weights folder. Nothing in a file is ever executed."""
+    """A circuit (.slp, .aag, .aig, .graphml, .json or a networkx graph), a model (.json or
+    .cr), or a weights folder. Nothing in a file is ever executed."""
     if not isinstance(source, str | PathLike):
         from attnproof.models.circuits.graphs import from_graph
 
@@ -40,6 +40,10 @@ def load(source: str | PathLike[str] | nx.DiGraph[Any]) -> Circuit | Transformer
         match path.suffix.lower():
             case ".slp":
                 return parse_slp(read_text(path), path.stem)
+            case ".cr":
+                from attnproof.models.programs.crasp import read_crasp
+
+                return read_crasp(path).model()
             case ".aag" | ".aig":
                 from attnproof.models.formats.aiger_file import parse_aiger
 
@@ -57,7 +61,9 @@ def load(source: str | PathLike[str] | nx.DiGraph[Any]) -> Circuit | Transformer
                 f"{_READ_BY_ABC[path.suffix.lower()]} is not read; convert it to AIGER with ABC: "
                 f"abc -c {shlex.quote(commands)}"
             )
-        raise InputError("expected a .slp, .aag, .aig, .graphml or .json file, or a weights folder")
+        raise InputError(
+            "expected a .slp, .aag, .aig, .graphml or .json file, a .cr program or a weights folder"
+        )
 
 
 def _load_json(path: Path) -> Circuit | Transformer:

@@ -9,6 +9,7 @@ from typing import Any
 
 from attnproof.models.errors import InputError, UndecidedError, UndefinedError
 from attnproof.models.numbers import Rational, exact, parse_number
+from attnproof.models.programs.crasp import CRasp
 from attnproof.models.run.calls import Call, record, shaped
 from attnproof.models.terms import functions
 from attnproof.models.terms.letters import Letter, Token
@@ -16,8 +17,9 @@ from attnproof.models.terms.node import Term
 from attnproof.models.transformer.model import Transformer
 from attnproof.verify.claims.alternatives import Sometimes, resolved
 from attnproof.verify.claims.claim import Claim
+from attnproof.verify.claims.crasp import crasp_spec
 from attnproof.verify.claims.expected_outputs import Wanted
-from attnproof.verify.claims.rasp import is_rasp, rasp_spec
+from attnproof.verify.claims.rasp import RaspSpec, is_rasp, rasp_spec
 from attnproof.verify.claims.specs import Spec, as_spec
 from attnproof.verify.problems.about import About
 from attnproof.verify.problems.formula import Formula, Trace
@@ -54,7 +56,7 @@ class Conformance(Claim):
                 f"a {type(model).__name__} is not a model; convert it with load(), from_tracr() "
                 "or from_torch()"
             )
-        self.model, self.spec, self.strict_none = model, _specification(spec), strict_none
+        self.model, self.spec, self.strict_none = model, _specification(spec, model), strict_none
         self.tolerance = _tolerance(tolerance, model)
         self.weights = stored_weights(model)
         alphabet = model.embedding.alphabet
@@ -105,7 +107,9 @@ class Conformance(Claim):
         return notes
 
 
-def _specification(spec: Any) -> Spec:
+def _specification(spec: Any, model: Transformer) -> Spec:
+    if isinstance(spec, CRasp):
+        return crasp_spec(spec, model)
     if is_rasp(spec):
         return rasp_spec(spec)
     if not (isinstance(spec, str | Spec) or callable(spec)):
@@ -245,7 +249,8 @@ class ConformanceProblem(Formula):
     def explain(self, point: Point, replay: Replay) -> Replay:
         from attnproof.verify.diagnosis.divergence import explained
 
-        return explained(replay, self.tolerance, self.expected)
+        replay = explained(replay, self.tolerance, self.expected)
+        return self.spec.blamed(replay) if isinstance(self.spec, RaspSpec) else replay
 
     def input_at(self, point: Point) -> Any:
         return self.space.plain(point)

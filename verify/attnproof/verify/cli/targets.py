@@ -7,13 +7,17 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, TypeVar
 
+import click
+
 from attnproof.models.circuits.circuit import Circuit
 from attnproof.models.circuits.simulator import Simulator
 from attnproof.models.constructions import builders, construction
 from attnproof.models.errors import InputError
 from attnproof.models.formats.load import load
+from attnproof.models.programs.crasp import CRasp, read_crasp
 from attnproof.models.transformer.model import Transformer
 from attnproof.verify.claims.claim import Claim
+from attnproof.verify.report.terminal import printable
 from attnproof.verify.tracing import registry
 from attnproof.verify.tracing.user_code import UserFile, named_in_file
 
@@ -81,9 +85,23 @@ def _claims_among(names: Mapping[str, object]) -> dict[str, Claim]:
     return dict(entries)
 
 
+def is_program(reference: str) -> bool:
+    return reference.lower().endswith(".cr")
+
+
+def read_program(reference: str) -> CRasp:
+    program = read_crasp(reference)
+    for line, warning in program.parsed.warnings:
+        click.echo(printable(f"attnproof: warning: {reference}:{line}: {warning}"), err=True)
+    return program
+
+
 @contextmanager
 def specification(reference: str) -> Iterator[Any]:
-    """A built-in name, or `file.py::name` with that file's neighbours in place."""
+    """A built-in name, a .cr file, or `file.py::name` with that file's neighbours in place."""
+    if is_program(reference):
+        yield read_program(reference)
+        return
     with named_in_file(reference) if "::" in reference else nullcontext(reference) as spec:
         yield spec
 

@@ -8,7 +8,7 @@ from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.equivalence import ModelEquivalence
 from attnproof.verify.claims.modular import ModularEquivalence
 from attnproof.verify.cli.deciding import deciding
-from attnproof.verify.cli.targets import find_subject
+from attnproof.verify.cli.programs import alphabet_option, find_together
 
 
 @click.command()
@@ -16,10 +16,13 @@ from attnproof.verify.cli.targets import find_subject
 @click.argument("b")
 @click.option("--modulus", type=int, metavar="P", help="Compare circuits modulo this prime.")
 @click.option("--tolerance", metavar="T", help="For models with numeric outputs, such as 1/1000.")
+@alphabet_option
 @deciding
-def equiv(a: str, b: str, modulus: int | None, tolerance: str | None) -> list[Claim]:
+def equiv(
+    a: str, b: str, modulus: int | None, tolerance: str | None, alphabet: str | None
+) -> list[Claim]:
     """Prove that two circuits, or two models, compute the same function."""
-    subjects = find_subject(a), find_subject(b)
+    subjects = find_together([a, b], alphabet)
     left, right = (x.round if isinstance(x, Simulator) else x for x in subjects)
     try:
         if isinstance(left, Circuit) and isinstance(right, Circuit):
