@@ -16,6 +16,9 @@ from attnproof.verify.bounds.dense.arithmetic import DOUBLES, PAIRS
 from attnproof.verify.bounds.dense.matrix_norms import spectral
 from attnproof.verify.bounds.dense.steps import Heads, Memory, Rows, pointwise
 from attnproof.verify.bounds.scores import Scores
+from attnproof.verify.onelayer.question import ask
+from attnproof.verify.sensitivity.dense import DenseOracle
+from attnproof.verify.sensitivity.oracle import bits_of
 
 WIDTH, ROWS = 16, 4
 GENERATOR = np.random.default_rng(0)
@@ -160,3 +163,20 @@ def test_a_claim_on_a_models_labels(flip, kind):
         return model.generate(w, 2)[1] == wanted
 
     assert prove(generates, method="enumerate", jobs=1).kind == kind
+
+
+def test_sensitivity_asks_the_dense_evaluator():
+    model = steep_model(2)
+    question, bits = ask(model), bits_of(np.arange(8), 3)
+    answers = DenseOracle(question, 3).answers(bits).tolist()
+    assert answers == [model(w) for w in bits] == [question.answer(w.tolist()) for w in bits]
+
+
+def test_attention_on_constants_alone_is_a_layer():
+    writer = FlowWriter(Random(0))
+    places = writer.add(steps.Constant((), writer.drawn(6, 2)))
+    pooled = writer.add(steps.Attend((places,) * 3, 1))
+    writer.add(steps.Multiply((pooled, writer.add(steps.Lookup((), writer.drawn(3, 2))))))
+    model = writer.model(2)
+    assert missed_value(model, 2) is None
+    assert "linear read-out" in str(prove(Conformance(model, "maximum", length=2), method="sets"))

@@ -152,8 +152,8 @@ class Flow:
 
     @cached_property
     def varies(self) -> list[bool]:
-        """Whether each value reads the input."""
-        return self.each(lambda step, flags: isinstance(step, Lookup) or any(flags))
+        """Whether each value comes of a token or of attention, and so is more than a constant."""
+        return self.each(lambda step, flags: isinstance(step, Lookup | Attend) or any(flags))
 
     @cached_property
     def causal(self) -> bool:

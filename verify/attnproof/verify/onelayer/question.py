@@ -24,6 +24,10 @@ class Question:
     letters: tuple[Token, Token]  # for bit 0 and bit 1
     ties: bool  # a value of exactly 0 is a tie between labels, and so no answer
     text: str
+    # The model as it was given: the answer compares this term with its others, or the threshold.
+    original: Transformer | None = None
+    term: int = 0
+    threshold: Rational = 0
 
     def tokens(self, bits: Iterable[int]) -> list[Token]:
         return [self.letters[bit] for bit in bits]
@@ -65,6 +69,7 @@ def ask(
         raise InputError(f"{model.name} outputs no labels, so --label does not apply")
     if threshold is not None and readout.kind != "value":
         raise InputError(f"{model.name} outputs no number, so --threshold does not apply")
+    k = 0
     if readout.kind == "accept":
         margin, text = functions.where(readout.terms[0], 1, -1), "the model accepts"
     elif readout.kind == "positive":
@@ -87,7 +92,7 @@ def ask(
         margin, text = readout.terms[0] - (threshold or 0), f"the output is above {threshold or 0}"
     text += " at the last position read" * readout.per_position
     scored = replace(model, readout=Readout("value", (margin,), readout.positions))
-    return Question(scored, pair, readout.kind == "argmax", text)
+    return Question(scored, pair, readout.kind == "argmax", text, model, k, threshold or 0)
 
 
 def require_two_values(outputs: Iterable[Any], name: str) -> None:

@@ -11,6 +11,7 @@ from attnproof.models.circuits.circuit import Circuit
 from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational, exact, ratio
 from attnproof.models.transformer.model import Transformer
+from attnproof.verify.bounds.dense.reach import dense_flow
 from attnproof.verify.onelayer.form import OneLayer
 from attnproof.verify.onelayer.question import ask, longest_length
 from attnproof.verify.runtime.limits import NotApplicableError
@@ -135,6 +136,10 @@ class ModelSubject:
         if self.layer is not None:
             with suppress(NotApplicableError):
                 return OneLayerOracle(self.question, self.layer.at(length))
+        if self.question.original is not None and dense_flow(self.question.original):
+            from attnproof.verify.sensitivity.dense import DenseOracle
+
+            return DenseOracle(self.question, length)
         return DeepOracle(self.question, length)
 
     def measure(self, length: int, sampling: Sampling, work: Work) -> Sensitivity:
