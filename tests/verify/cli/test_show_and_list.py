@@ -66,9 +66,7 @@ def test_the_list_has_every_catalogue_entry(cli, root):
     assert [entry["claim"] for entry in entries] == [claim.name for claim in catalogue()]
     assert entries
     assert all(entry["statement"] and entry["source"] for entry in entries)
-    assert (
-        "::recognises_majority  (length 1 to 40)" in cli("list", root / "examples/majority.py").out
-    )
+    assert "::recognises_majority  (all sizes)" in cli("list", root / "examples/majority.py").out
     assert cli("list", "nothing").status == 2
 
 

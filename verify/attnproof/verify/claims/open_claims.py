@@ -153,7 +153,7 @@ def _equivalent(claim: ModelEquivalence, w: OpenWord) -> Value:
 
 def _conforms(claim: Conformance, w: OpenWord) -> Value:
     spec, problem = claim.spec, claim.problem({"length": max(w.tape.least, 1)})
-    form = BUILT_IN.get(spec.name) if SPECS.get(spec.name) is spec else None
+    form: Any = BUILT_IN.get(spec.name) if SPECS.get(spec.name) is spec else None
     form = form or spec.symbolic
     if form is None or type(problem) is not ConformanceProblem:
         raise OutOfReachError(
@@ -161,7 +161,7 @@ def _conforms(claim: Conformance, w: OpenWord) -> Value:
             "a @claim, with w.count(t), w.matches(pattern) or w.fold(start, step)"
         )
     with user_code(), watching():
-        wanted = form(w)  # type: ignore[arg-type]
+        wanted = form(w)
     if wanted is NotImplemented or wanted is None or isinstance(wanted, list | tuple):
         raise OutOfReachError(f"{spec.name} has no form for a word of unknown length")
     got = claim.model(w)

@@ -21,7 +21,7 @@ def bounds_of(value: Value) -> tuple[Rational, Rational]:
         raise UndecidedError("a constant has no finite bounds")
     with ctx.workprec(_BITS):
         low, high = _exact(ball.lower()), _exact(ball.upper())
-    slack = ratio(1, 2**_BITS) * (max(abs(low), abs(high)) or 1)
+    slack = ratio(1, 2**_BITS) * (max(-low, high) or 1)
     return low - slack, high + slack
 
 

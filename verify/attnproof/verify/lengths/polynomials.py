@@ -17,7 +17,7 @@ class Linearising(Terms):
         super().__init__()
         self._remainder = remainder
 
-    def mod(self, x: Value, modulus: Rational) -> Value:  # type: ignore[override]
+    def mod(self, x: Value, modulus: Rational) -> Value:
         return self._remainder(x, modulus)
 
     def require(self, condition: Value, fault: str) -> None:
@@ -28,14 +28,14 @@ class Linearising(Terms):
         for k, x in enumerate(factors):
             constant, weights, atoms = algebra.parts(x)
             if len(atoms) + bool(constant) > 1 and any(map(divisors, atoms)):
-                rest = factors[:k] + factors[k + 1 :]
-                if any(y is d for d in divisors(x) for y in rest):
-                    pieces = [self.product([*rest, piece]) for piece in (1, *atoms)]
+                others = factors[:k] + factors[k + 1 :]
+                if any(y is d for d in divisors(x) for y in others):
+                    pieces = [self.product(others), *(self.product([*others, y]) for y in atoms)]
                     return algebra.linear(0, (constant, *weights), pieces)
         for x in [x for x in factors if isinstance(x, Term) and x.op is Op.RECIPROCAL]:
-            k = next((k for k, y in enumerate(factors) if y is x.args[0]), None)
-            if k is not None:
-                factors[k] = algebra.indicator(algebra.negate(algebra.is_zero(x.args[0])))
+            twin = next((k for k, y in enumerate(factors) if y is x.args[0]), None)
+            if twin is not None:
+                factors[twin] = algebra.indicator(algebra.negate(algebra.is_zero(x.args[0])))
                 del factors[next(k for k, y in enumerate(factors) if y is x)]
         tables = [x for x in factors if _is_table(x)]
         rest = algebra.product(x for x in factors if not _is_table(x))

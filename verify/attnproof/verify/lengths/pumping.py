@@ -1,7 +1,8 @@
-"""Long words with a pattern: u, then v many times, then x."""
+"""Long words with a pattern: u, then v many times, then x; or equal runs of each token."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
+from math import ceil
 from typing import NamedTuple
 
 REPEATS = (24, 96, 384, 1536)
@@ -13,13 +14,16 @@ class Family(NamedTuple):
     head: tuple[int, ...]
     block: tuple[int, ...]
     tail: tuple[int, ...]
+    in_runs: bool = False  # each token of the block is repeated in its place, as in a a b b
 
     def word(self, repeats: int) -> tuple[int, ...]:
-        return self.head + self.block * repeats + self.tail
+        runs = tuple(token for token in self.block for _ in range(repeats))
+        return self.head + (runs if self.in_runs else self.block * repeats) + self.tail
 
     def of_length(self, length: int) -> tuple[int, ...]:
         """The last block is cut short if need be."""
-        return (self.head + self.block * length)[: length - len(self.tail)] + self.tail
+        body = self._replace(tail=()).word(ceil(length / len(self.block)))
+        return body[: length - len(self.tail)] + self.tail
 
 
 def families(letters: int) -> Iterator[Family]:
@@ -28,6 +32,9 @@ def families(letters: int) -> Iterator[Family]:
     def words(length: int) -> Iterator[tuple[int, ...]]:
         return product(range(letters), repeat=length)
 
+    if letters > 1:
+        for tail in ((), (letters - 1,)):
+            yield Family((), tuple(range(letters)), tail, in_runs=True)
     shapes = [
         (0, 1, 0),
         (0, 1, 1),

@@ -166,7 +166,7 @@ class _Lowering:
         statement, later = self._statement, self.streams
         terms = [goal, *(term for stream in later for term in reads(stream))]
         tests = {term: found for term in walk(terms) if (found := _position_test(term))}
-        self.streams, new = [], {}
+        self.streams, new = [], dict[Term, Term]()
         for backward in (False, True):
             own = {t: test for t, test in tests.items() if (test.reads == "rest") == backward}
             if not own:
@@ -199,7 +199,7 @@ def _position_test(term: Term) -> _PositionTest | None:
     constant, weights, atoms = algebra.parts(term.args[0])
     if not atoms or not all(atom is INDEX or atom is LENGTH for atom in atoms):
         return None
-    if len(atoms) == 2 and sum(weights):
+    if len(atoms) == 2 and weights[0] != -weights[1]:
         return None
     kind = "rest" if len(atoms) == 2 else "index" if atoms[0] is INDEX else "length"
     if term.op is Op.MOD:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate
 from typing import Any, NoReturn
 
@@ -220,7 +221,7 @@ class OpenWord(Operand):
     def sorted(self) -> OpenWord:
         if self.scope or not isinstance(self.item, Letter):
             raise SymbolicUseError("at an unknown length, sorted() is for a whole word of tokens")
-        tokens: list[Any] = sorted(self.item.cases)  # type: ignore[type-var]
+        tokens: list[Any] = sorted(self.item.cases)
         ends = accumulate(self.count(token) for token in tokens[:-1])
         place = algebra.total([algebra.indicator(algebra.less(x.value(), INDEX)) for x in ends])
         return OpenWord(self.tape, Letter.at(place, tokens), self.size)
@@ -234,9 +235,7 @@ class OpenWord(Operand):
             raise SymbolicUseError(
                 "at an unknown length a sequence is compared with a whole word, a list or a string"
             )
-        entries = [
-            mapped(self.item, lambda x, k=k: self.tape.at(k + 1, x)) for k in range(len(other))
-        ]  # type: ignore[misc]
+        entries = [mapped(self.item, partial(self.tape.at, k + 1)) for k in range(len(other))]
         return (self.length == len(other)) & (Word(entries) == other)
 
     def __ne__(self, other: object) -> Term:  # type: ignore[override]
@@ -249,8 +248,8 @@ class OpenWord(Operand):
         readout, tape = model.readout, self.tape
         if self.span is not LENGTH:
             raise SymbolicUseError("at an unknown length a model takes a whole word, not a slice")
-        partial = any(term.partial for term in readout.terms)
-        if self.scope and (why_not_causal(model) or model.min_length > 1 or partial):
+        divides = any(term.partial for term in readout.terms)
+        if self.scope and (why_not_causal(model) or model.min_length > 1 or divides):
             raise SymbolicUseError(
                 "at an unknown length, a model on a prefix must be causal and take one token"
             )
