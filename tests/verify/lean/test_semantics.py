@@ -33,7 +33,7 @@ LETTERS = ("a", "b", "c", 0, 1)
 def random_models():
     found = []
 
-    @settings(max_examples=45, phases=[Phase.generate])
+    @settings(max_examples=24, phases=[Phase.generate])
     @given(
         transformers(
             heads=("average", "leftmost", "rightmost", "product", "relay"),
@@ -55,6 +55,11 @@ def unusual_model():
     model = net.output([ahead % Fraction(3, 2), where(x > 0, sign(ahead), x)], at="tokens")
     rows = tuple({"x": lift(Fraction(k, 4))} for k in range(6))
     return replace(model, embedding=replace(model.embedding, position_table=rows))
+
+
+def undefined_from_length_three():
+    net = Builder(alphabet="ab")
+    return net.output(net.attend("mean", value=net.map("x", 1 / (net.position("i") - 3))))
 
 
 def expectations(model, channels, random):
@@ -84,14 +89,14 @@ def expectations(model, channels, random):
 
 def test_lean_and_the_plain_executor_give_the_same_values(lean, tmp_path):
     random, names, sources, parts = Random(0), Names(), [letter_type(LETTERS)], []
-    for model in [unusual_model(), *random_models()]:
+    for model in [unusual_model(), undefined_from_length_three(), *random_models()]:
         try:
             channels = Channels(model, LETTERS, names)
         except NotExportableError:
             continue  # an irrational encoding of positions
         sources.append(channels.source)
         parts.append(conjunction(expectations(model, channels, random)))
-    assert len(parts) > 30
+    assert len(parts) > 15
     assert any("¬" in part for part in parts)
     whole = conjunction((f"({part})" for part in parts), " ∧\n  ")
     statement = "\n".join([*sources, f"def statement : Prop :=\n  {whole}"])

@@ -64,4 +64,7 @@ def _conforms(claim: Conformance, w: OpenWord) -> tuple[Value, Value]:
     if wanted is NotImplemented or wanted is None or isinstance(wanted, list | tuple):
         raise NotExportableError(f"{spec.name} has no form for a word of unknown length")
     agrees = claim.problem({"length": max(w.reading.least, 1)}).agrees
-    return True, _paired(claim.model(w), wanted, agrees)  # type: ignore[arg-type]
+    got = claim.model(w)
+    if isinstance(got, OpenWord) and not isinstance(wanted, OpenWord) and not spec.broadcasts:
+        raise NotExportableError(f"{spec.name} gives one value, and the model one at each position")
+    return True, _paired(got, wanted, agrees)

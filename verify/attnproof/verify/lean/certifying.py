@@ -8,11 +8,11 @@ from pathlib import Path
 from attnproof.models import clock
 from attnproof.models.errors import InputError
 from attnproof.verify.claims.claim import Claim
+from attnproof.verify.claims.induction import Induction
 from attnproof.verify.engine.verdict import Verdict
 from attnproof.verify.lean import project
 from attnproof.verify.lean.checking import check
 from attnproof.verify.lean.exporting import is_audited, theorem_for
-from attnproof.verify.lean.syntax import NotExportableError
 from attnproof.verify.lean.theorem import Theorem
 from attnproof.verify.runtime.isolation import run_isolated
 from attnproof.verify.runtime.limits import LimitError, NotApplicableError
@@ -50,13 +50,15 @@ def through_lean(
     verdict = _noting(verdict, accepted, *theorem.notes)
     if verdict.witness is not None:
         return replace(verdict, witness=replace(verdict.witness, certified=True))
-    return replace(verdict, basis="certified", trusted=TRUSTED)
+    # Lean has checked an induction, but not where imported weights came from.
+    kept = () if isinstance(claim, Induction) else verdict.about.trusted
+    return replace(verdict, basis="certified", trusted=(*TRUSTED, *kept))
 
 
 def _exported(claim: Claim, verdict: Verdict) -> Theorem | str:
     try:
         return theorem_for(claim, verdict)
-    except (NotExportableError, NotApplicableError, InputError) as cause:
+    except (NotApplicableError, InputError) as cause:
         return str(cause)
 
 

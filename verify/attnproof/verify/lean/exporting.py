@@ -57,7 +57,7 @@ def _bounded(claim: Claim, sizes: Sequence[Size]) -> Theorem:
             raise NotExportableError("its sizes are not one range of lengths")
         space, body = body_of(claim)
         return by_induction(space.alphabet, lengths[0], lengths[-1], body)
-    except (NotExportableError, InputError, AttributeError, TypeError) as obstacle:
+    except (InputError, AttributeError, TypeError) as obstacle:
         # The last two come from code that takes the word for a tuple.
         try:
             return sized.listing([claim.problem(size) for size in sizes])

@@ -121,7 +121,11 @@ class Search:
         return bool(solver.check(z3.Not(self._z3(self._goal))) == z3.unsat)
 
     def _signs(self) -> list[Term]:
-        return [y for x in self._state for y in ([x] if x.is_bool else [x > 0, x < 0])]
+        """And those conditions of the goal that can be asked of the state at any time."""
+        signs = [y for x in self._state for y in ([x] if x.is_bool else [x > 0, x < 0])]
+        asked = (self._atoms.placed(x, END.base, NOW) for x in walk([self._goal]) if x.is_bool)
+        own = [x for x in asked if x.args and {*self._atoms.inside([x])} <= {*self._state}]
+        return signs + own
 
     def _simple_parts(self, number: int) -> list[Term]:
         """The strongest invariant made of equalities and signs."""

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
+from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational
 from attnproof.models.terms.letters import Token
 from attnproof.models.terms.node import Op, Term, Value, is_hazard, lift, node, walk
@@ -16,8 +17,11 @@ _LONGEST_NAME = 60
 _FUNCTIONS = {Op.RELU: "relu", Op.SIGN: "sign"}
 
 
-class NotExportableError(Exception):
-    """The text names what Lean's side does not cover."""
+class NotExportableError(InputError):
+    """The text names what Lean's side does not cover.
+
+    As an `InputError` it is noticed if the claim catches it, and goes on to say something else.
+    """
 
 
 def _ascii(text: str) -> str:

@@ -10,9 +10,12 @@ def unit : Int := 3 ^ 40
 
 abbrev Bounds := Int × Int
 
+/-- Division that rounds up, so that an exact value, such as a condition's, stays exact. -/
+def up (a d : Int) : Int := -(-a / d)
+
 def Bounds.mul (a b : Bounds) : Bounds :=
   (min (min (a.1 * b.1) (a.1 * b.2)) (min (a.2 * b.1) (a.2 * b.2)) / unit,
-   max (max (a.1 * b.1) (a.1 * b.2)) (max (a.2 * b.1) (a.2 * b.2)) / unit + 1)
+   up (max (max (a.1 * b.1) (a.1 * b.2)) (max (a.2 * b.1) (a.2 * b.2))) unit)
 
 def Bounds.inv (a : Bounds) : Option Bounds :=
   if 0 < a.1 ∧ 0 < a.2 then some (unit * unit / a.2, unit * unit / a.1 + 1) else none
@@ -20,10 +23,10 @@ def Bounds.inv (a : Bounds) : Option Bounds :=
 /-- Halve `k` times, use `1 + x ≤ exp x ≤ 1 / (1 - x)`, and square `k` times. -/
 def Bounds.exp : Nat → Bounds → Option Bounds
   | 0, a => (Bounds.inv (unit - a.2, unit - a.1)).map fun b => (unit + a.1, b.2)
-  | k + 1, a => (Bounds.exp k (a.1 / 2, a.2 / 2 + 1)).map fun b => b.mul b
+  | k + 1, a => (Bounds.exp k (a.1 / 2, up a.2 2)).map fun b => b.mul b
 
 def Formal.bounds : Formal → Option Bounds
-  | rat q => some (q.num * unit / q.den, q.num * unit / q.den + 1)
+  | rat q => some (q.num * unit / q.den, up (q.num * unit) q.den)
   | add a b => a.bounds.bind fun x => b.bounds.map fun y => (x.1 + y.1, x.2 + y.2)
   | mul a b => a.bounds.bind fun x => b.bounds.map x.mul
   | inv a => a.bounds.bind Bounds.inv
@@ -46,9 +49,10 @@ theorem unit_pos : 0 < unit := by decide
 
 /-- Rounding outwards, when `x * d` lies between `a` and `b`. -/
 theorem rounded {x : K} {a b d : Int} (hd : 0 < d) (low : (a : K) ≤ x * d) (high : x * d ≤ (b : K)) :
-    ((a / d : Int) : K) ≤ x ∧ x ≤ ((b / d + 1 : Int) : K) := by
+    ((a / d : Int) : K) ≤ x ∧ x ≤ ((up b d : Int) : K) := by
   have below := cast_le (K := K) (Int.ediv_mul_le a (Int.ne_of_gt hd))
-  have above := cast_le (K := K) (Int.le_of_lt (Int.lt_ediv_add_one_mul_self b hd))
+  have above := cast_le (K := K) (show b ≤ up b d * d by
+    have := Int.ediv_mul_le (-b) (Int.ne_of_gt hd); rw [up, Int.neg_mul]; omega)
   rw [Ring.intCast_mul] at below above
   exact ⟨(Field.IsOrdered.mul_le_mul_iff_of_pos_right (cast_pos hd)).1 (le_trans below low),
     (Field.IsOrdered.mul_le_mul_iff_of_pos_right (cast_pos hd)).1 (le_trans high above)⟩
@@ -98,7 +102,7 @@ theorem Within.inv {x : K} {a b} (ha : Within x a) (h : a.inv = some b) :
     (Field.IsOrdered.mul_le_mul_iff_of_pos_right (cast_pos low)).1 (le_trans l above)⟩
 
 theorem Within.rat (n : Int) {d : Int} (hd : 0 < d) :
-    Within ((n : K) * (d : K)⁻¹) (n * unit / d, n * unit / d + 1) := by
+    Within ((n : K) * (d : K)⁻¹) (n * unit / d, up (n * unit) d) := by
   have e : (n : K) * (d : K)⁻¹ * unit * d = ((n * unit : Int) : K) := by
     have : (d : K) ≠ 0 := (ne_of_lt (cast_pos hd)).symm
     rw [Ring.intCast_mul]
@@ -151,7 +155,7 @@ theorem Within.exp (k) {x : K} {a b} (ha : Within x a) (h : Bounds.exp k a = som
   | succ k ih =>
     obtain ⟨c, hc, rfl⟩ := Option.map_eq_some_iff.1 h
     have e : x / 2 * unit * ((2 : Int) : K) = x * unit := by rw [Ring.intCast_ofNat]; grind
-    have half := ih (x := x / 2) (a := (a.1 / 2, a.2 / 2 + 1))
+    have half := ih (x := x / 2) (a := (a.1 / 2, up a.2 2))
       (rounded (by decide) (e ▸ ha.1) (e ▸ ha.2)) hc
     have := half.mul half
     rwa [← hE.add, show x / 2 + x / 2 = x by grind] at this
