@@ -112,7 +112,19 @@ def test_a_function_that_keeps_state_is_not_taken_for_pure():
         seen = []
         return w.every_prefix(lambda p: seen.append(p) or len(seen) <= 20)
 
-    for holds in (rebinding, appending):
+    class Tally:
+        __slots__ = ("n",)
+
+        def short(self, k):
+            self.n += 1
+            return self.n <= 20
+
+    def in_a_slot(w):
+        tally = Tally()
+        tally.n = 0
+        return w.every_position(tally.short)
+
+    for holds in (rebinding, appending, in_a_slot):
         stated = claim(w=words("a", length="all"))(holds)
         assert "keep that state in w.fold" in prove(stated, method="automaton").reason
 

@@ -154,3 +154,11 @@ def test_a_backward_remainder_by_a_fraction_is_not_taken_for_whole():
     how = {"start": 0, "step": lambda s, x: (s + x) % Fraction(41, 2), "backward": True}
     model = net.output(net.scan("s", signal=net.embed("one", {"a": 1}), **how), at="first")
     assert not decided(about(model, lambda w, out: out % 1 == 0), "counters").proved
+
+
+def test_a_sum_before_its_step_beside_a_marker():
+    net = Builder("ab", prefix=["BOS"])
+    how = {"start": 0, "step": lambda s, x: s + x, "output": lambda s, x: s}
+    model = net.output(net.scan("s", signal=net.embed("a", {"a": 1}), **how))
+    stated = about(model, lambda w, out: out == w.count("a") - (w[-1] == "a"))
+    assert decided(stated, "positions").proved

@@ -68,6 +68,8 @@ class CountedHead:
             raise self._refusal("compares counts, and sees later tokens")
         self._queries, keys = (state.split(x, self._listed) for x in (self._queries, self._keys))
         self._keys = [(g, key) for g, key in keys if key is not None]
+        if not self._keys:
+            raise self._refusal("has no key within the window that is followed")
         far_key = algebra.disjoin(g for g, key in keys if key is None)
         self._keys[0] = algebra.disjoin((self._keys[0][0], far_key)), self._keys[0][1]
         label = f"a key of {self._pool.label} was past {self._window}"

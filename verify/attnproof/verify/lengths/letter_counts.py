@@ -72,7 +72,8 @@ class _Counts:
             (before,), (after,), (start,) = stream.before, stream.after, stream.start
             addend = None if before.is_bool else algebra.subtract(stream.step[0].value(), before)
             if addend is not None and (total := self._sum(addend)) is not None:
-                return [Let(after, start + total), Let(before, after - addend)]
+                (rise,) = assigned([addend], {before: 0})  # it cancels at each kind of position
+                return [Let(after, start + total), Let(before, after - rise)]
         return self._means(stream) if isinstance(stream, Pool) else None
 
     def _means(self, pool: Pool) -> list[Stream] | None:

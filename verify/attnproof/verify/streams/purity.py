@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 from attnproof.models.errors import SymbolicUseError
@@ -64,7 +64,11 @@ def _parts(item: Any) -> list[object]:
     if hasattr(type(item), "tobytes") and not isinstance(item, type):
         return [sys.intern(item.tobytes().hex())]
     fields: Mapping[str, object] = getattr(item, "__dict__", {})
-    return [] if owner == "builtins" else [type(item), *fields.values()]
+    slots = (x for kind in type(item).__mro__ for x in vars(kind).values())
+    held = [getattr(item, x.__name__, None) for x in slots if isinstance(x, MemberDescriptorType)]
+    if owner == "builtins":
+        return []
+    return [type(item), *fields.values(), *([] if isinstance(item, type) else held)]
 
 
 def _names(code: CodeType) -> list[str]:
