@@ -100,7 +100,7 @@ def free_scale(random: Random) -> Case:
 
     def build(scale: Any) -> Any:
         net = Builder("ab", prefix=marker)
-        tables = (dict(zip(["a", "b", *marker], row, strict=False)) for row in (keys, values))
+        tables: Any = (dict(zip(["a", "b", *marker], row, strict=False)) for row in (keys, values))
         key, value = map(net.embed, ("scale", "value"), tables)
         key += recency * net.position("i")
         sides: dict[str, Any] = {"query": [1], "key": [key], "scale": scale}
@@ -111,7 +111,7 @@ def free_scale(random: Random) -> Case:
         weights = [m.exp(scale * (keys[c] + recency * i)) for i, c in rows]
         return sum(w * values[c] for w, (_, c) in zip(weights, rows, strict=True)) / sum(weights)
 
-    points = []
+    points: list[Point] = []
     for word in product(range(2), repeat=length):
         (scale,) = _lowest(lambda xs, w=word: -mean(math, w, xs[0]), 1, float(low), _FAR)  # type: ignore[misc]
         points.append((*word, max(low, Fraction(scale).limit_denominator(10**9))))

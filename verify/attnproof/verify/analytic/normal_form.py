@@ -245,9 +245,9 @@ class _Forms:
         ((m, weight),) = form.items()
         outside = {(x, k // 2) for x, k in m.halves if x is _PI and k % 2 == 0}
         inside = frozenset((x, k) for x, k in m.halves if x is not _PI or k % 2)
-        rest = {Monomial(inside, 0, m.angle): 1 if weight > 0 else -1}
-        primes = [_atom(lift(prime), count) for prime, count in _primes(abs(weight))]
-        root = rest if rest == _constant(1) else self._whole(rest, 1)
+        rest: Sum = {Monomial(inside, 0, m.angle): 1 if weight > 0 else -1}
+        primes = [_atom(lift(prime), count) for prime, count in _primes(max(weight, -weight))]
+        root: Sum = rest if rest == _constant(1) else self._whole(rest, 1)
         pulled: Sum = {Monomial(frozenset(outside), algebra.scale(ratio(1, 2), m.growth)): 1}
         return reduce(self.times, [root, *primes], pulled)
 

@@ -176,7 +176,7 @@ def _weights(term: Term) -> tuple[Any, list[Any]]:
     return exact(term.payload[0]), [*map(exact, term.payload[1])]
 
 
-def _product(term: Term, xs: list[Interval]) -> Interval:
+def _product(term: Term, xs: list[Any]) -> Interval:
     if len(xs) == 2 and term.args[0] is not term.args[1]:
         return intervals.times(*xs)
     powers = []

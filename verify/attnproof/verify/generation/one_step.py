@@ -138,7 +138,7 @@ class OneStep(Runner[Column]):
         else:
             counts = [*text.counts("so far", text.tokens, algebra.relu(seen)).values()]
         share = self._domain.reciprocal(seen)
-        totals = (algebra.linear(0, column, counts) for column in zip(*table, strict=True))  # type: ignore[arg-type]
+        totals = (algebra.linear(0, column, counts) for column in zip(*table, strict=True))
         return [algebra.product((total, share)) for total in totals]
 
     def _pick(self, head: Head, place: Place, query: Row, key: Row, values: Row) -> list[Value]:

@@ -145,6 +145,10 @@ def _maker(function: Callable[..., Claim], parameter: str) -> Callable[[Rational
     return make
 
 
+def _size(x: Rational) -> Rational:
+    return max(x, -x)
+
+
 def _guesses(earlier: Sequence[Bracket]) -> list[Rational]:
     """A threshold seldom moves far from one size to the next."""
     ends = [x.holds_from for x in earlier[-2:] if x.holds_from is not None]
@@ -185,11 +189,11 @@ class _Search:
         inside = (low is None or low < x) and (high is None or x < high)
         lower, upper = self._space.lower, self._space.upper
         inside = inside and (lower is None or lower <= x) and (upper is None or x <= upper)
-        return inside and abs(x) <= _FARTHEST + self._reach and x not in self._undecided
+        return inside and _size(x) <= _FARTHEST + self._reach and x not in self._undecided
 
     @property
     def _reach(self) -> Rational:
-        return max(abs(self._space.lower or 0), abs(self._space.upper or 0))
+        return max(_size(self._space.lower or 0), _size(self._space.upper or 0))
 
     def _candidates(self) -> list[Rational]:
         """The first is the best. The others step round a value that is undecided, such as a tie."""
@@ -202,9 +206,9 @@ class _Search:
             return [space.upper]
         if high is None:
             base = low if low is not None else space.lower or 0
-            return [(base + max(1, abs(base)) * k) // 1 for k in (1, 3, 15)]
+            return [(base + max(1, _size(base)) * k) // 1 for k in (1, 3, 15)]
         if space.lower is None:
-            return [(high - max(1, abs(high)) * k) // 1 for k in (1, 3)]
+            return [(high - max(1, _size(high)) * k) // 1 for k in (1, 3)]
         # The bound itself is often a tie or undefined, and values just above it may still fail.
         return [space.lower, *(x for x in [space.lower + self._step] if x < high)]
 
