@@ -55,7 +55,10 @@ class Letter(Operand):
 
     def apply(self, table: Callable[[Token], Value]) -> Value:
         """The number that a table gives for this token."""
-        (_, base), *rest = [(test, table(token)) for token, test in self.cases.items()]
+        (_, base), *rest = entries = [(test, table(token)) for token, test in self.cases.items()]
+        certain = [entry for test, entry in entries if test is not False]
+        if len(certain) == 1 and all(type(t) is bool and type(x) is int for t, x in entries):
+            return certain[0]  # as in every replay
         steps = [algebra.choose(test, algebra.subtract(entry, base), 0) for test, entry in rest]
         return algebra.total([base, *steps])
 
