@@ -18,7 +18,7 @@ def row(folder: Path, program: object, tolerance: str) -> str:
     model = load(folder)
     verdict = prove(Conformance(model, program, tolerance=tolerance), jobs=1, timeout=90)
     seconds = sum(os.times()[:4]) - started
-    within = f" within {tolerance}" * (model.readout.kind == "value")
+    within = f" at {tolerance}" * (model.readout.kind == "value")
     cells = (
         folder.name[5:],
         len(model.embedding.alphabet),
