@@ -65,9 +65,9 @@ class FlowWriter:
         if self.random.random() < 0.3:
             turned = tuple(self.random.choices(range(heads * each), k=heads * each))
             query = self.add(steps.Add((query, self.add(steps.Pick((query,), turned)))))
-        window = self.random.choice(((None, 0), (None, 0), (None, None), (-1, 0), (0, 1)))
+        least, most = self.random.choice(((None, 0), (None, 0), (None, None), (-1, 0), (0, 1)))
         bias = self.drawn(heads, 2 * POSITIONS - 1) if self.random.random() < 0.3 else None
-        pooled = self.add(steps.Attend((query, key, value), heads, each, *window, bias))
+        pooled = self.add(steps.Attend((query, key, value), heads, each, least, most, bias))
         return self.linear(pooled, heads * each, width)
 
     def mlp(self, x: int, width: int) -> int:

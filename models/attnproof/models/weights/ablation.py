@@ -96,7 +96,7 @@ def _ablated_weights(weights: Weights, flow: Flow, names: set[str]) -> Weights:
         list(draft.steps),
         weights.dtype,
         weights.assumptions,
-        record and sorted(record.lengths),
+        None if record is None else sorted(record.lengths),
     )
     return Weights(description, draft.arrays)
 

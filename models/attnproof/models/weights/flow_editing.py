@@ -27,7 +27,7 @@ def pruned(steps: Sequence[Step], arrays: Mapping[str, Array], last: int) -> Dra
     for place in range(last, -1, -1):
         needed.update(steps[place].reads if place in needed else ())
     places = {old: new for new, old in enumerate(sorted(needed))}
-    kept, named = [], {}
+    kept, named = [], dict[str, Array]()
     for old, new in places.items():
         fields = array_fields(steps[old])
         named |= {f"step{new}.{field}": arrays[name] for field, name in fields.items()}

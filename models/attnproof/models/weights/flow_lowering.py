@@ -142,7 +142,7 @@ class _Lowering:
         for place, step in enumerate(flow.steps):
             if flow.depths[place] == depth and may_be_undefined(step):
                 self._value(place)  # it counts even where no weight reads it
-        last, held = {}, {}
+        last, held = dict[str, Term](), {}
         for place in self._kept(depth):
             names = [f"x{len(last) + k}" for k in range(flow.widths[place])]
             last |= dict(zip(names, map(lift, self._value(place)), strict=True))

@@ -31,9 +31,9 @@ def arrange_flow(description: FlowDescription, arrays: Mapping[str, Array]) -> F
         except InputError as error:
             raise InputError(f"steps[{place}]: {error.cause}") from None
     labels = labels_of(output)
-    count = {"argmax": len(labels), "positive": 1, "value": None}[output.kind]
-    if not widths or count not in (None, widths[-1]):
-        raise InputError(f"the last step must give the read-out's {count or 'own'} scores")
+    scores = {"argmax": len(labels), "positive": 1, "value": None}[output.kind]
+    if not widths or scores not in (None, widths[-1]):
+        raise InputError(f"the last step must give the read-out's {scores or 'own'} scores")
     if output.weight is not None or output.bias is not None:
         raise InputError("the last step is the read-out, so readout names no arrays")
     unused = tuple(sorted(shelf.unused))

@@ -17,13 +17,17 @@ from attnproof.models.weights.archives import Array
 from attnproof.models.weights.flow import Add, Multiply
 from attnproof.models.weights.flow_editing import Draft, array_fields, pruned
 
+
+def _mean_of(x: Any) -> Any:
+    return Multiply, ("sum", x), ("reciprocal", "N")
+
+
 # A number matches that constant, and a capital letter any step, the same each time.
-_MEAN_OF = lambda x: (Multiply, ("sum", x), ("reciprocal", "N"))  # noqa: E731
-_CENTRED = (Add, "X", ("spread", (Multiply, _MEAN_OF("X"), -1.0)))
+_CENTRED = (Add, "X", ("spread", (Multiply, _mean_of("X"), -1.0)))
 _RMS = (
     Multiply,
     "X",
-    ("spread", ("reciprocal", ("sqrt", (Add, _MEAN_OF((Multiply, "X", "X")), "E")))),
+    ("spread", ("reciprocal", ("sqrt", (Add, _mean_of((Multiply, "X", "X")), "E")))),
 )
 _CUBIC = (Add, "X", (Multiply, (Multiply, (Multiply, "X", "X"), "X"), 0.044715))
 _ACTIVATIONS: dict[steps.FunctionName, Any] = {

@@ -163,7 +163,9 @@ class DenseBounds:
             scores = flow.run(do)
         assert scores is not None
         first = earlier + (0 if everywhere[-1] else batch.read.start)
-        low, high = kernels.enclosed(*scores, (batch.row_of[:, list(read)] - first).ravel())
+        low, high = kernels.enclosed(
+            scores.values, scores.errors, (batch.row_of[:, list(read)] - first).ravel()
+        )
         low, high = (x.reshape(len(batch.row_of), len(read), x.shape[1]) for x in (low, high))
         if spoilt.any():
             lanes = np.concatenate([np.zeros(earlier, np.bool_), spoilt])[batch.row_of].any(axis=1)

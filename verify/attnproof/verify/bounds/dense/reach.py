@@ -28,7 +28,7 @@ _flows: WeakKeyDictionary[Transformer, Flow | None] = WeakKeyDictionary()
 def dense_flow(model: Transformer) -> Flow | None:
     if model not in _flows:
         weights = stored_weights(model)
-        flow = weights and weights.flow
+        flow = weights.flow if weights else None
         suits = flow is not None and _fits(flow)
         if weights and flow and flow is not weights.network:
             matrices = (x for x in flow.arrays.values() if x.ndim == 2)

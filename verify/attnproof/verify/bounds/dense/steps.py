@@ -43,9 +43,9 @@ def pointwise(flow: Flow, step: steps.Step, precision: Precision) -> Pointwise:
         case steps.Linear():
             return _linear(flow, step, precision)
         case steps.Add():
-            return lambda x, y: Rows(*kernels.added(*x, *y, e))
+            return lambda x, y: Rows(*kernels.added(x.values, x.errors, y.values, y.errors, e))
         case steps.Multiply():
-            return lambda x, y: Rows(*kernels.multiplied(*x, *y, e))
+            return lambda x, y: Rows(*kernels.multiplied(x.values, x.errors, y.values, y.errors, e))
         case steps.Pick():
             return _pick(step.columns, [flow.widths[k] for k in step.reads])
         case steps.Function():
@@ -54,12 +54,16 @@ def pointwise(flow: Flow, step: steps.Step, precision: Precision) -> Pointwise:
             table = precision.erf_table if erf else np.zeros(1, precision.dtype)
             a = precision.tanh_scale if step.name == "gelu_tanh" else precision.root(Fraction(1, 2))
             b = precision.number(Fraction(44715, 10**6))
-            return lambda x: Rows(*kernels.applied(code, *x, table, a, b, e, precision.series))
+            return lambda x: Rows(
+                *kernels.applied(code, x.values, x.errors, table, a, b, e, precision.series)
+            )
     assert isinstance(step, steps.Normalise)
     gain, bias = doubles(flow.arrays[step.gain]), doubles(flow.arrays[step.bias])
     eps, share = precision.number(Fraction(step.eps)), precision.number(Fraction(1, len(gain)))
     sizes = float(np.abs(gain).max()) + TINY, frobenius(bias)
-    return lambda x: Rows(*kernels.normalised(*x, step.centre, eps, share, gain, bias, sizes, e))
+    return lambda x: Rows(
+        *kernels.normalised(x.values, x.errors, step.centre, eps, share, gain, bias, sizes, e)
+    )
 
 
 def _linear(flow: Flow, step: steps.Linear, precision: Precision) -> Pointwise:

@@ -99,7 +99,7 @@ def _count(terms: Floats, upper: bool) -> float:
                 for j in range(len(target)):
                     target[j] += times * counts[j]
         counts, following = following, counts
-    return counts.sum() if upper else counts[:_BINS].sum() * (room > 1e-290)
+    return float(counts.sum() if upper else counts[:_BINS].sum() * (room > 1e-290))
 
 
 @kernel
@@ -163,7 +163,7 @@ def bound_boxes(
         if least.min() < 0:
             states[b] = FAILS
             continue
-        worst, worst_count = most.argmax(), 0.0
+        worst, worst_count = int(most.argmax()), 0.0
         for c in range(rivals if counting else 0):
             if most[c] >= 0:
                 upper = _count(_terms(box, own, table, label, c, above[c], True), True)

@@ -24,10 +24,10 @@ _Box = tuple[Flags, ...]
 
 def wanted_boxes(problem: ConformanceProblem, tick: Callable[[], None]) -> tuple[Flags, Ints]:
     """`boxes[box, position, token]`, and the number of each one's label, or -1 if it is none."""
-    readout, (wanted,) = problem.model.readout, problem.wanted or ()
+    readout, (wanted,) = problem.model.readout, problem.wanted or [None]
     labels: Sequence[Token] = readout.labels if readout.kind == "argmax" else (0, 1)
     if isinstance(wanted, str | Letter):
-        cases = wanted.cases if isinstance(wanted, Letter) else {wanted: True}
+        cases: dict[Token, Value] = wanted.cases if isinstance(wanted, Letter) else {wanted: True}
         if readout.kind != "argmax" and any(isinstance(x, str) for x in cases):
             raise NotApplicableError("the specification wants text")
         tests = [cases.get(label, False) for label in labels]

@@ -108,7 +108,8 @@ def _values(bounds: DenseBounds, value: Rows, heads: int, queries: Ints) -> tupl
                 return bounds.tables[place].at(entries) if place in bounds.tables else None
             return pooled if isinstance(step, steps.Attend) else bounds.ready[place](*operands)
 
-        return np.array(enclosed(*flow.run(do), np.arange(len(entries))))
+        rows, errors = flow.run(do)
+        return np.array(enclosed(rows, errors, np.arange(len(entries))))
 
     direct = scores(Rows(np.zeros((len(queries), width)), np.zeros(len(queries))), queries)
     owner, first = np.arange(width) // (width // heads), np.full(len(value.errors), queries[0])
