@@ -55,8 +55,15 @@ def _claim(
     model: Transformer, spec: Any, steps: int | None, options: Any
 ) -> Conformance | Generation:
     if steps is None:
-        return Conformance(model, spec, **options)
+        by_model = isinstance(getattr(spec, "plain", None), Reference)
+        return (_AgainstModel if by_model else Conformance)(model, spec, **options)
     return Generation(model, spec, steps, **options)
+
+
+class _AgainstModel(Conformance):
+    def remarks(self, proved: Sequence[Size], witness: Any) -> Sequence[str]:
+        """The cross-check in floats would run the other model in Arb on hundreds of words."""
+        return ()
 
 
 class Generation(Claim):

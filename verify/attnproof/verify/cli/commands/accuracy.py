@@ -6,9 +6,10 @@ import click
 
 from attnproof.verify.cli.commands import check
 from attnproof.verify.cli.deciding import UNKNOWN
+from attnproof.verify.cli.programs import find_program
 from attnproof.verify.cli.progress import ProgressPrinter
 from attnproof.verify.cli.specified import specification_or_model
-from attnproof.verify.cli.targets import find_model
+from attnproof.verify.cli.targets import find_model, is_program
 from attnproof.verify.counts.measuring import EXAMPLES, WITHIN
 from attnproof.verify.report.blocks import printable
 
@@ -30,7 +31,12 @@ from attnproof.verify.report.blocks import printable
     help="Failing inputs to keep at each length.",
 )
 def accuracy(
-    model: str, spec: str, as_json: bool, reports: tuple[Path, ...], **options: Any
+    model: str,
+    spec: str,
+    alphabet: str | None,
+    as_json: bool,
+    reports: tuple[Path, ...],
+    **options: Any,
 ) -> int:
     """Count the inputs on which a model is wrong.
 
@@ -45,8 +51,9 @@ def accuracy(
         check_report_path(path)
     if options["out"] is not None:
         check_writable(options["out"] / "file")
-    subject = find_model(model)
+    subject = None if is_program(model) or alphabet else find_model(model)
     with specification_or_model(spec) as stated:
+        subject = subject or find_program(model, alphabet, stated)
         result = measuring.accuracy(subject, stated, on_progress=ProgressPrinter(), **options)
     click.echo(json.dumps(result.as_json(), indent=1) if as_json else str(result))
     for path in reports:
