@@ -45,7 +45,8 @@ class Linearising(Terms):
 def divisors(x: Value) -> list[Term]:
     """What the addends of a sum are divided by."""
     factors = (y for atom in algebra.parts(x)[2] for y in _factors(atom) if isinstance(y, Term))
-    return list(dict.fromkeys(y.args[0] for y in factors if y.op is Op.RECIPROCAL))
+    found = (y.args[0] for y in factors if y.op is Op.RECIPROCAL)
+    return list(dict.fromkeys(y for y in found if y.op is not Op.CONST))
 
 
 def _factors(x: Value) -> list[Value]:
@@ -61,6 +62,7 @@ def _is_table(x: Value) -> bool:
 
 
 def _times(table: Value, y: Value) -> Value:
+    table = table.value() if isinstance(table, Term) else table
     if not isinstance(table, Term):
         return algebra.scale(table, y)
     if table.op is Op.LINEAR:
