@@ -354,9 +354,8 @@ class Facts:
             for test, value in ((less(0, first), 1), (less(first, 0), -1), (equal(first, 0), 0)):
                 self.add(equal(term, value), "by unfold sign; grind", test)
             return
-        parts: Sequence[Value] = (*term.args, 1, 0)
-        test, then, otherwise = (less(0, first), first, 0) if term.op is Op.RELU else parts[:3]
-        test = lift(test)
+        parts = (less(0, first), first, lift(0)) if term.op is Op.RELU else term.args
+        test, then, otherwise = (*parts, lift(1), lift(0))[:3]
         self.add(equal(term, then), "fun h => if_pos h", test)
         # As an alternative, so that the test is written in one way only.
         self.add(

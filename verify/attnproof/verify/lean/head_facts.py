@@ -83,7 +83,7 @@ class _Head:
 
     def _score(self, i: int, j: int, length: int = 50) -> Rational:
         """For a score that depends on positions alone. Lean checks what is guessed from this."""
-        values = {OFFSET.payload: j - i}
+        values: dict[str, Rational] = {OFFSET.payload: j - i}
         for name in self.reads:
             own = name.removeprefix(AT_KEY)
             if name != OFFSET.payload:

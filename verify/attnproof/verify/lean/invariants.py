@@ -294,7 +294,7 @@ class Search:
 
 def _hull(points: list[list[Fraction]], size: int) -> list[list[Any]]:
     """The equalities that all points meet, each as a constant and then weights."""
-    entries = [fmpq(*x.as_integer_ratio()) for point in points for x in (1, *point)]
+    entries = [fmpq(*x.as_integer_ratio()) for point in points for x in (Fraction(1), *point)]
     reduced, rank = fmpq_mat(len(points), size + 1, entries).rref()
     rows = [[ratio(int(x.p), int(x.q)) for x in row] for row in reduced.tolist()[:rank]]
     pivots = {next(k for k, x in enumerate(row) if x): row for row in rows}

@@ -101,4 +101,5 @@ def _shortened(full: Cube, agreeing: dict[tuple[int, bool], int], count: int) ->
         while left(chosen):
             chosen.append(min(full.items(), key=lambda pair: left([*chosen, pair])))
         found.append(chosen)
-    return dict(min(found, key=len))
+    shortest = min(found, key=len)
+    return dict(shortest)

@@ -329,11 +329,11 @@ class OpenWord(Operand):
     def sorted(self) -> OpenWord:
         if not isinstance(self.item, Letter) or self._start:
             raise NotExportableError("it sorts numbers, or a slice")
-        tokens: list[Any] = sorted(self.item.cases)  # type: ignore[type-var]
+        tokens: list[Any] = sorted(self.item.cases)
         ends = list(accumulate(self.count(token) for token in tokens[:-1]))
 
         def item(place: Place) -> Letter:
-            within = [False, *(self.reading.number(place) < end for end in ends), True]
+            within: list[Any] = [False, *(self.reading.number(place) < end for end in ends), True]
             return Letter(
                 {
                     c: functions.all_of([~lift(within[k]), within[k + 1]]).value()

@@ -130,7 +130,7 @@ class Printer:
         """Text that can stand as an operand."""
         order = walk([term := lift(root)], lambda term: term not in self._known)
         uses = Counter(id(arg) for term in order for arg in term.args)
-        self._texts, bindings = {}, []
+        self._texts, bindings = {}, list[str]()
         for part in order:
             text = self._known.get(part) or self._text(part)
             if (
@@ -155,9 +155,9 @@ class Printer:
         return self._sides(difference)
 
     def _sides(self, difference: Term) -> tuple[str, str]:
-        constant, parts = (0, [(1, difference)])
-        if difference not in self._known:
-            constant, parts = summands(difference)
+        constant, parts = summands(difference)
+        if difference in self._known:
+            constant, parts = 0, [(1, difference)]
         if not parts:
             return "0", f"({numeral(constant)} : Rat)"
         left, right = (
@@ -168,10 +168,12 @@ class Printer:
 
     def _sum(self, constant: Rational, parts: Sequence[tuple[Rational, Term]]) -> str:
         items = [
-            (k < 0, self._texts[x] if abs(k) == 1 else f"{numeral(abs(k))} * {self._texts[x]}")
+            (k < 0, self._texts[x] if abs(k) == 1 else f"{numeral(max(k, -k))} * {self._texts[x]}")
             for k, x in parts
         ]
-        items += [(constant < 0, numeral(abs(constant)))] if constant or not parts else []
+        items += (
+            [(constant < 0, numeral(max(constant, -constant)))] if constant or not parts else []
+        )
         (negative, first), *rest = sorted(items, key=lambda item: item[0])
         return "-" * negative + first + "".join(f" {'+-'[minus]} {text}" for minus, text in rest)
 
