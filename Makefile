@@ -4,7 +4,10 @@ BIN := $(VENV)/bin
 
 .PHONY: demo test lint bench campaign tables frameworks
 
+# A counterexample, which is status 1; a proof for every length; and a circuit.
 demo: $(VENV)/.installed
+	$(BIN)/attnproof check examples/first.py --spec majority --size all; test $$? = 1
+	$(BIN)/attnproof prove examples/dyck1.py
 	$(BIN)/attnproof simulate examples/determinant.slp
 
 test: $(VENV)/.dev
