@@ -117,7 +117,8 @@ class Frames:
 
 
 def _key(first: Array, second: Array) -> Array:
-    return (first.astype(np.int64) << 32) + second
+    keys: Array = (first.astype(np.int64) << 32) + second
+    return keys
 
 
 def distinct_pairs(first: Array, second: Array) -> tuple[Array, Array, Array]:

@@ -97,7 +97,7 @@ def selects_in(selector: Selector) -> list[Select]:
     return [select for part in selector.parts for select in selects_in(part)]
 
 
-def identity(value: Any) -> Hashable:
+def identity(value: Any) -> tuple[Any, ...]:
     """Equal only for values that no function tells apart, as it could 1, 1.0 and True."""
     if type(value) in (tuple, list):
         return type(value), *map(identity, value)

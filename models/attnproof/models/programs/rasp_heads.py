@@ -112,14 +112,14 @@ class Heads:
         """A mask, how many keys it shows, and what remains of the condition."""
         index, key, parts = self.index, as_key(self.index), _conjuncts(selects)
         for test, mask, visible in (
-            (key <= index, Mask(max_offset=0), lambda: index + 1),
-            (key < index, Mask(max_offset=-1), lambda: index),
-            (key >= index, Mask(min_offset=0), lambda: self.length - index),
-            (key > index, Mask(min_offset=1), lambda: self.length - index - 1),
+            (key <= index, Mask(max_offset=0), index + 1),
+            (key < index, Mask(max_offset=-1), index),
+            (key >= index, Mask(min_offset=0), self.length - index),
+            (key > index, Mask(min_offset=1), self.length - index - 1),
         ):
             if any(part is lift(test.value()) for part in parts):
                 rest = [part for part in parts if part is not lift(test.value())]
-                return mask, visible(), functions.all_of(rest)
+                return mask, visible, functions.all_of(rest)
         return Mask(), self.length, selects
 
 

@@ -28,7 +28,7 @@ _NEAR = 1e-4
 
 class _Error(NamedTuple):
     size: float
-    index: int = 0
+    place: int = 0
     channel: str = ""
     held: float = 0
     value: Any = None

@@ -151,10 +151,8 @@ class _Checker:
             tolerance = self._problem.tolerance
             above = spans.add(score, spans.enclosing([tolerance - wanted]))
             below = spans.add(-score[::-1], spans.enclosing([tolerance + wanted]))
-            least = np.minimum(above[0], below[0])
-            return least
+            return np.asarray(np.minimum(above[0], below[0]))
         if wanted not in (0, 1):
             return wrong
         score = score - 0.5 if readout.kind == "accept" else score
-        least = score[0] if wanted else -score[1]
-        return least
+        return np.asarray(score[0] if wanted else -score[1])
