@@ -207,3 +207,22 @@ def test_an_invariant_is_certified(lean, tmp_path):
         return s.x <= s.n
 
     assert prove(counts_at_most_the_length, lean=tmp_path, jobs=1).basis == "certified"
+
+
+def test_a_claim_that_catches_a_refusal_is_still_stated_whole(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")  # only the statement matters here
+    net = Builder(alphabet="ab")
+    model = net.accept(net.attend("mean", value=net.embed("vote", {"a": 1, "b": -1})) > 0)
+
+    @claim(w=words("ab", length=range(1, 3)))
+    def forgiving(w):
+        try:
+            return model(w) == (2 * w.count("a") > len(w))
+        except Exception:
+            return True
+
+    assert prove(forgiving, lean=tmp_path, jobs=1).proved
+    (entry,) = project.entries(tmp_path)
+    text = (entry.folder / "Statement.lean").read_text()
+    assert "model_output_1 w 0" in text
+    assert "model_output_1 w 1" in text
