@@ -141,3 +141,10 @@ def test_a_value_is_compared_exactly():
 def test_the_empty_word():
     (row,) = study_precision(copier(1), lambda w: w, 0, jobs=1).lengths
     assert (row.length, row.words, row.failures) == (0, 1, {})
+
+
+@pytest.mark.parametrize("command", ["precision", "accuracy"])
+def test_all_lengths_are_not_quietly_taken_for_a_few(cli, command):
+    outcome = cli(command, "p4", "--spec", "parity", "--size", "all")
+    assert outcome.status == 2
+    assert "one length at a time" in outcome.err

@@ -17,7 +17,7 @@ from attnproof.verify.engine.originals import against_originals
 from attnproof.verify.engine.sizes import RESUMED
 from attnproof.verify.engine.verdict import SizeResult
 from attnproof.verify.problems.provenance import imports_of
-from attnproof.verify.problems.sizes import SizeRequest
+from attnproof.verify.problems.sizes import SizeRequest, refuse_all
 from attnproof.verify.runtime.journal import Journal
 from attnproof.verify.runtime.limits import (
     InternalError,
@@ -64,9 +64,8 @@ def accuracy(
     claim = conformance(
         model, spec, generate=generate, tolerance=tolerance, strict_none=strict_none
     )
+    refuse_all(size, "accuracy")
     sizes, letters = claim.instances(size), len(claim.space.alphabet)
-    if not all(isinstance(own.get("length"), int) for own in sizes):
-        raise InputError("accuracy counts at given lengths, such as --size 1..16")
     lengths = [own["length"] for own in sizes]
     if max(lengths) > 4096:
         raise InputError("accuracy counts at lengths up to 4,096")

@@ -15,7 +15,7 @@ from attnproof.models.transformer.model import Transformer
 from attnproof.verify.claims.conformance import Conformance
 from attnproof.verify.engine.sweep import prove
 from attnproof.verify.engine.verdict import SizeResult, Verdict
-from attnproof.verify.problems.sizes import SizeRequest
+from attnproof.verify.problems.sizes import SizeRequest, refuse_all
 from attnproof.verify.runtime.limits import LimitError
 from attnproof.verify.runtime.settings import Settings
 from attnproof.verify.runtime.work import Progress, ignore
@@ -89,6 +89,7 @@ def study_precision(
         raise InputError(f"summation is one of {list(SUMMATIONS)}, not {summation!r}")
     if not all(isinstance(head, Head) for head in model.heads()):
         raise InputError(f"{model.name} has a recurrent head, and the study is for attention only")
+    refuse_all(size, "precision")
     if size in (None, ()):
         size = [n for n in _DEFAULT_LENGTHS if _accepts(model, n)] or None
     own = [tuple(map(claim.space.alphabet.index, check_tokens(model, [*w]))) for w in words]

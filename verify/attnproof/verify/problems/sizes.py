@@ -23,6 +23,11 @@ def asks_for_all(request: object) -> bool:
     return isinstance(text, str) and bool(re.fullmatch(r"\s*(length\s*=\s*)?all\s*", text))
 
 
+def refuse_all(request: object, job: str) -> None:
+    if asks_for_all(request):
+        raise InputError(f"{job} takes one length at a time; give some, such as --size 1..16")
+
+
 def size_values(request: int | str | Iterable[int]) -> Sequence[int]:
     """Sizes from 8, range(1, 17), "1..16" or "2,4,8"."""
     if isinstance(request, str):
