@@ -86,7 +86,8 @@ class _Formula:
         return self.net.attend(name, value=x, **how) == 1, False, lambda s, v, c: v, lambda s, t: s
 
     def _once(self, name: str, x: Any) -> Any:
-        late, pooling = self._slips(), self.random.choice(("average", "softmax", "leftmost"))
+        late = self._slips()
+        pooling: Any = self.random.choice(("average", "softmax", "leftmost"))
         how: Any = {"query": [1], "key": [x]} if pooling == "leftmost" else {}
         share = self.net.attend(name, value=x, mask="causal", pooling=pooling, **how)
         return share > (late and Fraction(1, late)), False, lambda s, v, c: s | v, lambda s, t: t

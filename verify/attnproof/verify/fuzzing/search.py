@@ -92,8 +92,8 @@ class Search:
 
     def _try_patterns(self, places: Sequence[int], budget: int) -> None:
         """Words u v v ... v x, which random draws never make at a great length."""
-        space, *others = [*spaces_of(self.claim).values()] or [None]
-        if others or not isinstance(space, Words):
+        space, *others = [*spaces_of(self.claim).values(), None]
+        if len(others) != 1 or not isinstance(space, Words):
             return
         for place in places:
             length = self.sizes[place]["length"]

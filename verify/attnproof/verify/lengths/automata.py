@@ -61,7 +61,7 @@ def automaton_finding(statement: Statement, work: Work) -> Holds | list[dict[str
 
 def _words(statement: Statement) -> Automaton:
     """The markers, around one token or more."""
-    ranges = [v.values or () for v in statement.inputs]
+    ranges = [v.values or range(0) for v in statement.inputs]
     if (
         statement.parameters
         or not all(ranges)

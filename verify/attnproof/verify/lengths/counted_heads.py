@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from attnproof.models.errors import UndecidedError, UndefinedError
-from attnproof.models.numbers import Rational
+from attnproof.models.numbers import Rational, ratio
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, lift, names_in, walk
 from attnproof.models.transformer.heads import OFFSET
@@ -51,9 +51,7 @@ class CountedHead:
         return OutOfReachError(f"head {self._pool.label!r} {cause}")
 
     def results(self) -> list[Cases]:
-        state, lost = self._state, False
-        if self.windowed:
-            lost = self._narrow()
+        state, lost = self._state, self._narrow() if self.windowed else False
         rows = [(g, self._for_query(query)) for g, query in self._queries if query is not None]
         if self.windowed:
             rows = [(algebra.conjoin((g, algebra.negate(lost))), row) for g, row in rows]
@@ -269,7 +267,7 @@ class CountedHead:
             raise self._refusal("is a softmax that does not favour later keys")
 
         def tail(sizes: list[Rational]) -> Number:
-            low, high = (x * fade / (1 - fade) for x in (min([0, *sizes]), max([0, *sizes])))
+            low, high = (ratio(x * fade, 1 - fade) for x in (min([0, *sizes]), max([0, *sizes])))
             ends = ((low, not low), (high, not high))
             return quotient(state.symbol(Opaque(None, ends))) if low != high else 0
 

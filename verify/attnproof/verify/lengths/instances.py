@@ -341,7 +341,7 @@ class Instances:
         if (function, lift(j)) in self._applied:
             return self._applied[function, lift(j)]
         cosine, times = self._apply(function, j, float), self._domain.product
-        sides, positive = [], []
+        sides, positive = [], list[Value]()
         for vector, place in zip(vectors, (index, j), strict=True):
             entries = [self.at(x, place) for x in vector]
             common = list(dict.fromkeys(d for x in entries for d in divisors(x)))
@@ -415,8 +415,8 @@ def _tail_share(steepness: Rational) -> Rational:
         return 1
     if fade >= 1:
         return 1
-    tail = 2 * fade / (1 - fade**3)  # d^2 >= 3 d - 2
-    return tail / (1 + tail)
+    tail = ratio(2 * fade, 1 - fade * fade * fade)  # d^2 >= 3 d - 2
+    return ratio(tail, 1 + tail)
 
 
 def _distinct(values: Iterable[Value]) -> list[Value]:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import count, islice, product
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from attnproof.models import clock
 from attnproof.verify.claims.every_length import EveryLengthProblem
@@ -58,7 +58,7 @@ class _Route(Method[EveryLengthProblem]):
                 pass
             except NotApplicableError as why:
                 problem.progress[self.name] = Open(str(why))
-        finding = problem.progress.get(self.name, finding)
+        finding = cast(Finding, problem.progress.get(self.name, finding))
         silent = problem.obstacle and not alone and not isinstance(self, EachLength)
         if isinstance(finding, Open) and (silent or not self._last):
             raise NotApplicableError(finding.reason)
@@ -234,7 +234,7 @@ class LongWords(_Route):
             if found := _by_runs(problem, _system(problem, _WINDOWS[0], part)[0], 14, part):
                 return found
         for found, next_seconds in problem.progress["pumping"]:
-            if found is not None:
+            if isinstance(found, Candidate):
                 return found
             if next_seconds > work.remaining:
                 raise OutOfTimeError
@@ -247,8 +247,8 @@ def _pumped(problem: EveryLengthProblem) -> Iterator[tuple[Candidate | None, flo
     from attnproof.verify.lengths.pumping import REPEATS, families, fewest_repeats
     from attnproof.verify.problems.spaces import Words
 
-    space, *others = [*spaces_of(problem.claim).values()] or [None]
-    if others or not isinstance(space, Words):
+    space, *others = [*spaces_of(problem.claim).values(), None]
+    if len(others) != 1 or not isinstance(space, Words):
         return
     pace = 0.0  # seconds for a pair of positions
 

@@ -33,8 +33,8 @@ def families(letters: int) -> Iterator[Family]:
         return product(range(letters), repeat=length)
 
     if letters > 1:
-        for tail in ((), (letters - 1,)):
-            yield Family((), tuple(range(letters)), tail, in_runs=True)
+        for extra in (0, 1):
+            yield Family((), tuple(range(letters)), (letters - 1,) * extra, in_runs=True)
     shapes = [
         (0, 1, 0),
         (0, 1, 1),

@@ -246,7 +246,7 @@ def _value(item: Any) -> Any:
         if item.isdigit() and len(item) < 100:
             return int(item)
         return item == "true" if item in ("true", "false") else parse_number(item, len(item))
-    operands = [_value(x) for x in item[1:]] if item[0] in ("-", "/") else [None]
+    operands: list[Any] = [_value(x) for x in item[1:]] if item[0] in ("-", "/") else [None]
     if None in operands:
         return None
     return -operands[0] if item[0] == "-" else ratio(*operands)

@@ -297,9 +297,10 @@ class Quotients:
         if scale < 0 or any(power % 2 for _, power in (*above, *below)):
             return [(True, quotient(self.symbol(Opaque(Sign(self.sign(x).positive, False)))))]
         root = opaque(scale)
-        for factors, side in ((above, quotient), (below, lambda p: quotient(ONE, p))):
+        for factors in (above, below):
             for factor, power in factors:
-                root = multiply(root, side(factor ** (int(power) // 2)))
+                half = quotient(factor ** (int(power) // 2))
+                root = multiply(root, half if factors is above else inverse(half))
         negative = self.sign(root).negative
         return [(negative, multiply(-1, root)), (algebra.negate(negative), root)]
 
