@@ -178,6 +178,12 @@ class OpenWord(Operand):
     __len__ = __iter__ = __reversed__ = __bool__ = __contains__ = __str__ = value = _refuse
     __add__ = __radd__ = __mul__ = __rmul__ = __hash__ = __format__ = _refuse
 
+    def __getattr__(self, name: str) -> NoReturn:
+        """A claim that caught the missing attribute would go on to say something else."""
+        if not name.startswith("_") and hasattr(Word, name):
+            self._refuse()
+        raise AttributeError(f"'OpenWord' object has no attribute {name!r}")
+
     @property
     def _is_input(self) -> bool:
         return self._item == self.reading.letter and self._start == 0

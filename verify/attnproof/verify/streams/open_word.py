@@ -59,6 +59,12 @@ class OpenWord(Operand):
     __len__ = __iter__ = __reversed__ = __bool__ = __contains__ = __str__ = _needs_length
     __add__ = __radd__ = __mul__ = __rmul__ = __hash__ = __format__ = _needs_length
 
+    def __getattr__(self, name: str) -> NoReturn:
+        """A claim that caught the missing attribute would go on to say something else."""
+        if not name.startswith("_") and hasattr(Word, name):
+            self._needs_length()
+        raise AttributeError(f"'OpenWord' object has no attribute {name!r}")
+
     def value(self) -> NoReturn:
         raise SymbolicUseError("expected one number, not a sequence; pick an entry")
 

@@ -167,7 +167,7 @@ def _examples(x: object) -> list[object]:
         return [*x.cases]
     if isinstance(x, Term):
         return [True] if x.is_bool else [0, Fraction(1, 2)]
-    return [[]]
+    return [[], ()]
 
 
 def typed(x: object) -> object:
@@ -184,5 +184,6 @@ def handling() -> None:
     if _errors.get() is None or not isinstance(error, TypeError | AttributeError):
         return
     words = str(error).replace("'", " ").split()
-    if not isinstance(error, InputError) and {"Letter", "Term", "Word"}.intersection(words):
+    stand_ins = {Word.__name__, *(kind.__name__ for kind in Operand.__subclasses__())}
+    if not isinstance(error, InputError) and stand_ins.intersection(words):
         raise SymbolicUseError(f"the claim caught an error that a stand-in caused: {error}")

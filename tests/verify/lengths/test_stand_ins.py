@@ -1,0 +1,25 @@
+"""A word of unknown length lacks some of what a word has, and no claim may profit from that."""
+
+import pytest
+
+CLAIM = """
+from attnproof.verify import claim, words
+
+@claim(w=words("ab", length="all"))
+def short(w):
+{body}
+"""
+BODIES = {
+    "a missing method": "try:\n    w.index\nexcept AttributeError:\n    return w.length > 0\n",
+    "hasattr": "if not hasattr(w, 'index'):\n    return w.length > 0\n",
+    "its type": "if not isinstance(w, tuple):\n    return w.length > 0\n",
+}
+
+
+@pytest.mark.parametrize("name", BODIES)
+def test_a_claim_that_is_true_only_of_the_stand_in_is_not_proved(name, cli, tmp_path):
+    lines = [*BODIES[name].splitlines(), "return w.length < 100"]
+    (tmp_path / "c.py").write_text(CLAIM.format(body="\n".join(f"    {x}" for x in lines)))
+    result = cli("prove", "c.py", "--json", "--timeout", 3, "--method", "counters").result
+    assert result["verdict"] == "unknown"
+    assert "c.py" in result["reason"]
