@@ -114,3 +114,10 @@ def test_two_programs_are_compared_at_every_length():
     by_others = rasp.length - width(rasp.tokens, rasp.tokens, rasp.Comparison.NEQ)
     assert compare(by_others).proved
     assert len(compare(rasp.Map(lambda n: min(n, 20), by_others)).witness.input) >= 21
+
+
+@pytest.mark.parametrize("size", [3, "all"])
+def test_a_verdict_says_that_the_program_does_not_round(size):
+    verdict = prove(Conformance(from_rasp(HISTOGRAM, (0, 1)), "histogram"), size, jobs=1)
+    assert verdict.proved
+    assert sum("Tracr rounds" in text for text in verdict.scope.assumptions) == 1

@@ -41,6 +41,7 @@ from attnproof.models.terms.functions import all_of, any_of, total, where
 from attnproof.models.terms.letters import Token, check_alphabet
 from attnproof.models.terms.node import Term
 from attnproof.models.transformer.builder import Builder
+from attnproof.models.transformer.frozen import settle
 from attnproof.models.transformer.model import Transformer
 
 Cases: TypeAlias = list[tuple[Any, Term]]
@@ -75,6 +76,7 @@ def from_rasp(
             raise InputError(f"{variable.name} has no formula, as {error}{hint}") from None
     model = lowering.finish(variables[-1], none)
     _compare(model, program, letters, none)
+    settle(model, assumes=("the program's arithmetic is exact, where Tracr rounds to floats",))
     return model
 
 

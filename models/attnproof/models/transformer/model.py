@@ -121,6 +121,7 @@ class Transformer:
     max_length: int | None = None
     # The weights that it was made from. No field, so an edited copy is not taken for them.
     source: ClassVar[object] = None
+    assumes: ClassVar[tuple[str, ...]] = ()  # where it may differ from what it was made from
 
     def __post_init__(self) -> None:
         settle(self, channels=tuple(self.channels), layers=tuple(self.layers))

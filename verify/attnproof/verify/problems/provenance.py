@@ -1,4 +1,4 @@
-"""What a verdict must add when a model came from stored weights."""
+"""What a verdict must add when a model came from stored weights or a program."""
 
 from __future__ import annotations
 
@@ -36,8 +36,10 @@ def imports_of(uses: Iterable[tuple[Transformer, int]]) -> list[Imported]:
 
 
 def with_provenance(about: About, models: Iterable[Transformer]) -> About:
-    for weights in filter(None, map(stored_weights, dict.fromkeys(models))):
-        about = _about_weights(about, weights)
+    for model in dict.fromkeys(models):
+        about = replace(about, assumptions=(*about.assumptions, *model.assumes))
+        if weights := stored_weights(model):
+            about = _about_weights(about, weights)
     return about
 
 
