@@ -43,6 +43,12 @@ class FlowWriter:
     def linear(self, x: int, rows: int, columns: int) -> int:
         return self.add(steps.Linear((x,), self.drawn(rows, columns), self.drawn(columns)))
 
+    def there_and_back(self, x: int, width: int) -> int:
+        """Adds a large bias and takes it away, so that a matrix's own rounding is all the error."""
+        for bias in (1e9, -1e9):
+            x = self.add(steps.Linear((x,), self.store(np.eye(width)), self.store([bias] * width)))
+        return x
+
     def norm(self, x: int, width: int) -> int:
         if self.random.random() < 0.3:
             return x
@@ -95,6 +101,8 @@ class FlowWriter:
 def random_dense(random: Random, letters: int, style: str, layers: int) -> Transformer:
     writer, width = FlowWriter(random, style), 4
     x = writer.embedded(letters + 1, width)
+    if style == "cancelling" and random.random() < 0.5:
+        x = writer.there_and_back(x, width)
     for _ in range(layers):
         x = writer.add(steps.Add((x, writer.attention(writer.norm(x, width), width))))
         x = writer.add(steps.Add((x, writer.mlp(writer.norm(x, width), width))))

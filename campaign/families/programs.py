@@ -37,4 +37,4 @@ def rasp_program(random: Random) -> Case:
     strict = random.random() < 0.1
     claim = Conformance(model, program, tolerance=tolerance, length=length, strict_none=strict)
     problem = claim.problem({"length": length})
-    return Case(problem, inputs_of(problem, random, 0), {"RASP", "mutant" if fault else "restated"})
+    return Case(problem, inputs_of(problem, random, 0), {"RASP", "mutant" if fault else "compiled"})

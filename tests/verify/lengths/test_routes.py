@@ -1,6 +1,5 @@
 """Each route proves a right model, and refutes one that first goes wrong on a long word."""
 
-import re
 from fractions import Fraction
 
 import pytest
@@ -132,16 +131,12 @@ def test_a_lemma_joins_two_routes(slip, kind):
     assert decided(claim(w=words("ab", length="all"))(holds)).kind == kind
 
 
-def test_the_checks_are_saved_and_the_invariant_is_shown(cli, tmp_path):
-    (tmp_path / "m.py").write_text(
-        "from attnproof.models import Builder\nnet = Builder([0, 1])\n"
-        "model = net.accept(net.attend('mean', value=net.embed('v', {0: -1, 1: 1}))"
-        " * net.length('n') * 2 > 1)\n"
-    )
+def test_the_checks_are_saved_and_the_invariant_is_shown(cli, root, tmp_path):
+    model = f"{root}/examples/dyck1.py::dyck1"
     flags = ["--size=all", "--method=counters", "--emit-smt=q", "--report=r.md", "--json"]
-    assert cli("check", "m.py", "--spec", "majority", *flags).result["scope"]["all_sizes"]
+    assert cli("check", model, "--spec", "dyck1", *flags).result["scope"]["all_sizes"]
     assert len(list((tmp_path / "q").glob("*.smt2"))) == 3
-    assert re.search(r"count.?\(1.?\)", (tmp_path / "r.md").read_text())
+    assert "count(')') = count('(')" in (tmp_path / "r.md").read_text()
 
 
 def test_fuzz_tries_long_patterns():
