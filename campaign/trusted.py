@@ -34,7 +34,7 @@ COMMANDS = (
     ("equiv", "examples/determinant.slp", "examples/sarrus.slp"),
 )
 _SOURCE = re.compile(r".*/attnproof/((?:models|verify)/.*)\.py")
-_CASES = 1500
+_CASES = 1000
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import pytest
 from support.bit_models import by_definition, inputs, random_model
 from support.markup import HOSTILE, Parsed
 
-from attnproof.models import Builder, InputError, construction, load, parse_slp, sqrt, where
+from attnproof.models import Builder, InputError, construction, exp, load, parse_slp, where
 from attnproof.verify.onelayer import majority_sensitivity
 from attnproof.verify.runtime.journal import Journal
 from attnproof.verify.runtime.splitting import Split
@@ -92,7 +92,7 @@ def tied_model(layers):
     count = net.embed("x", {1: 1})
     for layer in range(layers):
         count = net.attend(f"mean{layer}", value=count)
-    return net.positive(sqrt(2) * sqrt(3) * count - sqrt(6) / 2)
+    return net.positive(exp(2) * exp(3) * count - exp(5) / 2)
 
 
 @pytest.mark.parametrize("layers", [1, 2])
