@@ -18,8 +18,9 @@ from numba.core.dispatcher import Dispatcher
 import attnproof.models
 import attnproof.verify
 from attnproof.verify import Claim, Note, prove
+from attnproof.verify.claims.every_length import wants_every_length
 from attnproof.verify.cli.main import run
-from attnproof.verify.cli.targets import catalogue
+from attnproof.verify.cli.targets import catalogue, find_claims
 from attnproof.verify.engine.method import Holds
 from attnproof.verify.runtime.settings import Settings
 from campaign import running
@@ -34,7 +35,8 @@ COMMANDS = (
     ("equiv", "examples/determinant.slp", "examples/sarrus.slp"),
 )
 _SOURCE = re.compile(r".*/attnproof/((?:models|verify)/.*)\.py")
-_CASES = 1000
+_CASES, _SECONDS = 1000, 3
+_EVERY_LENGTH = "Claims for all lengths"
 
 
 @contextmanager
@@ -96,6 +98,16 @@ def of_claims(claims: Iterable[Claim]) -> Iterator[tuple[str, set[str]]]:
                 yield "catalogue", files
 
 
+def at_every_length() -> set[str]:
+    """A case's claim is read when the case is made, so the reading is traced on these instead."""
+    examples = [x for path in sorted(ROOT.glob("examples/*.py")) for x in find_claims(str(path))]
+    claims = [x for x in (*examples, *catalogue()) if wants_every_length(x, None)]
+    with watching() as files:
+        for claim in claims:
+            prove(claim, jobs=1, timeout=_SECONDS)
+    return files
+
+
 def of_commands() -> set[str]:
     with watching() as files, redirect_stdout(StringIO()):
         for name, *arguments in COMMANDS:
@@ -130,6 +142,7 @@ def table() -> str:
     rows = [_row("Loading, stating, deciding and printing", around)]
     rows += [_row(f"`{name}`", by_method[name] - around) for name in sorted(by_method)]
     rows += [_row("The catalogue", in_catalogue - around - by_methods)]
+    rows += [_row(_EVERY_LENGTH, at_every_length() - around - by_methods - in_catalogue)]
     return "| for | files |\n|---|---|\n" + "".join(rows)
 
 
