@@ -7,7 +7,7 @@ deeper than one gate.
 from attnproof.models.circuits.circuit import apply_gate
 from attnproof.models.circuits.simulator import encode
 from attnproof.models.plan.lowering import plan_of
-from attnproof.models.run.driver import run_layers
+from attnproof.models.run.driver import each_layer
 from attnproof.models.run.semantics import Lists
 from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Value, variable
@@ -54,7 +54,12 @@ class OneRound(Method[SimulationProblem]):
             stream[name] = [variable(f"{name} {i}") for i in range(length)]
         before = stream[channel] = [sources.get(i, x) for i, x in enumerate(stream[channel])]
         work.progress("one round")
-        stream = run_layers(plan_of(model), stream, Lists(domain, length), slice(problem.period))
+        # Rebinding `stream` frees the variables that the first layer has replaced.
+        layers_run = each_layer(
+            plan_of(model), stream, Lists(domain, length), slice(problem.period)
+        )
+        for stream in layers_run:  # noqa: B007
+            pass
         if domain.defined is not True:
             raise NotApplicableError("a layer divides by a value that depends on the inputs")
 
