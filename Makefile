@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench campaign tables frameworks
+.PHONY: demo test test-slow lint bench campaign tables frameworks
 
 # A counterexample, which is status 1; a proof for every length; and a circuit.
 demo: $(VENV)/.installed
@@ -11,7 +11,10 @@ demo: $(VENV)/.installed
 	$(BIN)/attnproof simulate examples/determinant.slp
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 -m 'not slow'
+
+test-slow: $(VENV)/.dev
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 -m slow
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
