@@ -116,14 +116,16 @@ def summands(term: Term) -> tuple[Rational, list[tuple[Rational, Term]]]:
 
 
 class Printer:
-    """Numbers become `Rat` and conditions `Prop`. `known` has the text of every variable.
+    """Numbers get the type `number`, and conditions `Prop`. `known` has each variable's text.
 
     A bare numeral would be a natural number in Lean, where 1 - 2 is 0. So numerals stand only
     beside an operand whose type is stated.
     """
 
-    def __init__(self, known: Mapping[Term, str], *, naming: bool = True) -> None:
-        self._known, self._naming = known, naming
+    def __init__(
+        self, known: Mapping[Term, str], *, naming: bool = True, number: str = "Rat"
+    ) -> None:
+        self._known, self._naming, self._number = known, naming, number
         self._texts: dict[Term, str] = {}
 
     def __call__(self, root: Value) -> str:
@@ -139,7 +141,7 @@ class Printer:
                 and len(text) > _LONGEST_COPY
                 and not part.is_bool
             ):
-                bindings.append(f"let t{len(bindings)} : Rat := {text};\n  ")
+                bindings.append(f"let t{len(bindings)} : {self._number} := {text};\n  ")
                 text = f"t{len(bindings) - 1}"
             if len(text) > LONGEST_TERM:
                 raise NotExportableError("one of its expressions is too large to write out")
@@ -159,7 +161,7 @@ class Printer:
         if difference in self._known:
             constant, parts = 0, [(1, difference)]
         if not parts:
-            return "0", f"({numeral(constant)} : Rat)"
+            return "0", f"({numeral(constant)} : {self._number})"
         left, right = (
             self._sum(max(side * constant, 0), [(side * k, x) for k, x in parts if side * k > 0])
             for side in (-1, 1)
@@ -181,16 +183,16 @@ class Printer:
         args = [self._texts[arg] for arg in term.args]
         match term.op:
             case Op.CONST:
-                return f"({numeral(term.payload)} : Rat)"
+                return f"({numeral(term.payload)} : {self._number})"
             case Op.LINEAR | Op.ROW:
                 constant, parts = summands(term)
-                return f"({self._sum(constant, parts)}{'' if parts else ' : Rat'})"
+                return f"({self._sum(constant, parts)}{'' if parts else ' : ' + self._number})"
             case Op.PRODUCT:
                 return f"({' * '.join(args)})"
             case Op.RELU | Op.SIGN:
                 return f"({_FUNCTIONS[term.op]} {args[0]})"
             case Op.INDICATOR:
-                return f"(if {unwrapped(args[0])} then 1 else 0 : Rat)"
+                return f"(if {unwrapped(args[0])} then 1 else 0 : {self._number})"
             case Op.CHOOSE:
                 return f"(if {unwrapped(args[0])} then {args[1]} else {args[2]})"
             case Op.MOD:
