@@ -1,4 +1,4 @@
-"""Prints the table of InterpBench cases in docs/programs.md.
+"""Prints a row for each InterpBench case; docs/programs.md sums them up.
 
 The argument is a folder with a weights folder `case_N` for each case, and a `programs.py` that
 defines each case's RASP program under the same name.

@@ -86,6 +86,7 @@ def pal_transformer(
 
     `embedding` gives a vector for each letter, or is a matrix that real tokens are multiplied by.
     `readout` is a matrix, or gives a row for each label, of which the greatest is the output.
+    `positions` is `sinusoidal`, a function of (position, width), or a vector for each position.
     """
     rows = list(embedding.values()) if isinstance(embedding, Mapping) else list(embedding)
     if not rows or not len(rows[0]):

@@ -3,6 +3,12 @@
 At depth d a stack's signal rests at 2^-(d+1). A push makes it dip to a level that encodes the
 symbol and come back half as high, which nests a pair of extrema. A pop doubles it, which wipes
 that pair. The code is the new symbol minus the old top, so the head's sum telescopes to the top.
+
+A step takes two tokens, and each multiplies the signal by a factor. With K symbols, pushing s onto
+the top y has the factors -c and -1/(2c), where c = (3K + s - y)/(4K). A pop has 2 and 1, and a keep
+1 and 1. Each level has at most 4K relays. Between steps a token carries only the state and the two
+depths. The ReLU layer interpolates the transition table, with at most 6 units for each combination
+of control, letter and tops.
 """
 
 from __future__ import annotations

@@ -92,6 +92,10 @@ def transformers(
 ) -> Transformer:
     """Models that take inputs of any length from 1. `inputs` may be an alphabet.
 
+    By default every part is used, and a list narrows one. `heads` are poolings or "relay".
+    `activations` are out of linear, relu, sign, step, product, gelu and layer_norm, and `readouts`
+    out of value, accept, positive and argmax.
+
     Without `positions`, no encoding, score or mask reads a position. With `undefined`, a model may
     divide by zero, in a division or in a layer norm with eps = 0.
     """

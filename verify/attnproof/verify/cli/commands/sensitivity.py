@@ -79,7 +79,24 @@ def sensitivity(
     as_json: bool,
     **limits: Any,
 ) -> int:
-    """Measure the average sensitivity of a model or a Boolean circuit, beside PARITY's."""
+    """Measure the average sensitivity of a model or a Boolean circuit, beside PARITY's.
+
+    Without --size, the lengths are 1 to 12, or 4 with --ptf. A circuit gets a result for each
+    output. Finished lengths survive a limit. With --json, each result has these keys:
+
+    \b
+    length, average_sensitivity       the latter is null if `reason` says why
+    exact                             false for samples, and where signs are undecided
+    confidence_interval, confidence   where it is not exact
+    max_sensitivity                   a lower bound unless exact; absent for a sampled deep model
+    influences, influence_error       by position; the error holds for all of them together
+    undecided                         inputs or flips with a tie or an undefined score
+    accepted, edges                   inputs that give yes; edges of the cube on which that changes
+    parity, majority, one_head_bound  for comparison; the bound is for the model's ReLUs if it has
+                                      one layer, and otherwise for one ReLU
+    answer, method, samples, output   what counts as yes, and how it was measured
+    ptf                               the threshold polynomials
+    """
     from attnproof.models.circuits.simulator import Simulator
     from attnproof.verify.sensitivity import layout
     from attnproof.verify.sensitivity.measure import Sampling, subjects
