@@ -1,11 +1,13 @@
-"""Proves the catalogue, and rewrites the tables between the markers on each paper's page."""
+"""Rewrites the tables between the markers in catalogue.md, deciding each entry that they show.
+
+They hold the main theorems and the entries recorded as false; `attnproof list` has the rest.
+"""
 
 import re
 from pathlib import Path
 
 from attnproof.verify import Verdict, prove
 from attnproof.verify.cli.targets import catalogue
-from attnproof.verify.problems.about import ROLES
 from attnproof.verify.report import wording
 
 TABLES = re.compile(r"(<!-- catalogue: ([^\n]+) -->\n).*?(<!-- /catalogue -->)", re.DOTALL)
@@ -23,10 +25,14 @@ def row(verdict: Verdict) -> str:
 
 def tables(match: re.Match[str]) -> str:
     claims = [claim for claim in catalogue() if claim.name.startswith(tuple(match[2].split()))]
+    groups = {
+        "Main theorems": [claim for claim in claims if claim.about.role == "main"],
+        "Statements that are false": [claim for claim in claims if claim.about.recorded_false],
+    }
     sections = [
-        f"### {title.capitalize()}\n\n{HEADER}{rows}"
-        for role, title in ROLES.items()
-        if (rows := "".join(row(prove(claim)) for claim in claims if claim.about.role == role))
+        f"### {title}\n\n{HEADER}{''.join(row(prove(claim)) for claim in group)}"
+        for title, group in groups.items()
+        if group
     ]
     return match[1] + "\n".join(sections) + match[3]
 
