@@ -112,7 +112,9 @@ def test_two_programs_are_compared_at_every_length():
         return prove(ModelEquivalence(*models), "all", jobs=1, timeout=60)
 
     by_others = rasp.length - width(rasp.tokens, rasp.tokens, rasp.Comparison.NEQ)
-    assert compare(by_others).proved
+    equal = compare(by_others)
+    assert equal.proved
+    assert sum("Tracr rounds" in text for text in equal.about.assumptions) == 1
     assert len(compare(rasp.Map(lambda n: min(n, 20), by_others)).witness.input) >= 21
 
 

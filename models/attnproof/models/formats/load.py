@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 _READ_BY_ABC = {".blif": "BLIF", ".bench": "BENCH", ".pla": "PLA", ".eqn": "EQN", ".v": "Verilog"}
+_BARE_WEIGHTS = {".pt", ".pth", ".ckpt", ".bin", ".pkl", ".safetensors", ".npz"}
 
 
 def load(source: str | PathLike[str] | nx.DiGraph[Any]) -> Circuit | Transformer:
@@ -60,6 +61,13 @@ def load(source: str | PathLike[str] | nx.DiGraph[Any]) -> Circuit | Transformer
             raise InputError(
                 f"{_READ_BY_ABC[path.suffix.lower()]} is not read; convert it to AIGER with ABC: "
                 f"abc -c {shlex.quote(commands)}"
+            )
+        if path.suffix.lower() in _BARE_WEIGHTS:
+            if (path.parent / "model.json").is_file():
+                raise InputError(f"name the weights folder itself, {str(path.parent)!r}")
+            raise InputError(
+                "weights alone do not define a model; load them into your module in Python, and "
+                "call save_weights(from_module(module, alphabet=..., max_len=...), folder)"
             )
         raise InputError(
             "expected a .slp, .aag, .aig, .graphml or .json file, a .cr program or a weights folder"

@@ -1,9 +1,11 @@
 """Finds the claims and models that the command line names."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from difflib import get_close_matches
 from importlib.metadata import entry_points
+from os.path import isfile
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +19,7 @@ from attnproof.models.formats.load import load
 from attnproof.models.programs.crasp import CRasp, read_crasp
 from attnproof.models.transformer.model import Transformer
 from attnproof.verify.claims.claim import Claim
+from attnproof.verify.claims.specs import SPECS
 from attnproof.verify.report.terminal import printable
 from attnproof.verify.tracing import registry
 from attnproof.verify.tracing.user_code import UserFile, named_in_file
@@ -47,9 +50,12 @@ def find_claims(target: str) -> list[Claim]:
         prefixes = sorted(point.name for point in entry_points(group=CATALOGUE_GROUP))
         paper = target.partition("/")[0]
         names = [claim.name for claim in catalogue(paper)] if paper in prefixes else prefixes
-        close = get_close_matches(target, names)
-        offer = f"; did you mean {' or '.join(close)}?" if close else ""
-        raise InputError(f"{target!r} is no Python file, and is not in `attnproof list`{offer}")
+        if isfile(target) and (is_program(target) or target.lower().endswith(".json")):
+            raise InputError("this holds no claims; try `attnproof check` with a --spec", target)
+        close = _file_meant(target) or get_close_matches(target, names)
+        raise InputError(
+            f"{target!r} is no Python file, and is not in `attnproof list`{_offer(close)}"
+        )
     found = _claims_among(UserFile(Path(file)).names)
     if not found:
         raise InputError("the file has no claims; put @claim(w=words(...)) above a function", file)
@@ -57,6 +63,18 @@ def find_claims(target: str) -> list[Claim]:
         raise InputError(f"the file has no claim called {name!r}; it has {list(found)}", file)
     chosen = {name: found[name]} if name else _once_each(found)
     return [claim.described(origin=f"{file}::{key}") for key, claim in chosen.items()]
+
+
+def _file_meant(reference: str) -> list[str]:
+    """An existing Python file that was named without its suffix, or with one colon for two."""
+    parts = re.fullmatch(r"(.+?)(?:\.py)?(?:::?(\w+))?", reference)
+    if not parts or not isfile(f"{parts[1]}.py"):
+        return []
+    return [f"{parts[1]}.py" + (f"::{parts[2]}" if parts[2] else "")]
+
+
+def _offer(references: list[str]) -> str:
+    return f"; did you mean {' or '.join(references)}?" if references else ""
 
 
 def _once_each(named: Mapping[str, T]) -> dict[str, T]:
@@ -102,6 +120,9 @@ def specification(reference: str) -> Iterator[Any]:
     if is_program(reference):
         yield read_program(reference)
         return
+    if "::" not in reference and reference not in SPECS and (meant := _file_meant(reference)):
+        example = meant[0] if "::" in meant[0] else f"{meant[0]}::NAME"
+        raise InputError(f"name the file and its function or program, as in --spec {example}")
     with named_in_file(reference) if "::" in reference else nullcontext(reference) as spec:
         yield spec
 
@@ -137,7 +158,8 @@ def find_subject(reference: str) -> Subject:
         return load(reference)
     if reference.lower() in builders():
         return construction(reference)
-    raise InputError(f"no such file, and not one of the built-in {sorted(builders())}", reference)
+    known, offer = sorted(builders()), _offer(_file_meant(reference))
+    raise InputError(f"no such file, and not one of the built-in {known}{offer}", reference)
 
 
 def find_model(reference: str) -> Transformer:

@@ -40,7 +40,12 @@ def with_provenance(about: About, models: Iterable[Transformer]) -> About:
         about = replace(about, assumptions=(*about.assumptions, *model.assumes))
         if weights := stored_weights(model):
             about = _about_weights(about, weights)
-    return about
+    return replace(
+        about,
+        assumptions=tuple(dict.fromkeys(about.assumptions)),
+        trusted=tuple(dict.fromkeys(about.trusted)),
+        notes=tuple(dict.fromkeys(about.notes)),
+    )
 
 
 def _about_weights(about: About, weights: Weights) -> About:
