@@ -9,6 +9,7 @@ from types import CodeType, FunctionType, MemberDescriptorType, MethodType, Modu
 from typing import Any
 
 from attnproof.models.errors import SymbolicUseError
+from attnproof.verify.runtime.neighbourhood import is_users
 
 _OWN_PACKAGES = ("attnproof.models.", "attnproof.verify.")
 _IMPURE = (
@@ -50,6 +51,7 @@ def _parts(item: Any) -> list[object]:
                 cells.append(cell.cell_contents)
         names = [] if str(owner).startswith(_OWN_PACKAGES) else _names(item.__code__)
         read = [item.__globals__[name] for name in names if name in item.__globals__]
+        read += _through_modules([*cells, *read, *map(sys.modules.get, names)], names)
         return [*cells, *read, item.__defaults__, item.__kwdefaults__, *vars(item).values()]
     if isinstance(item, MethodType):
         return [item.__self__, item.__func__]
@@ -69,6 +71,16 @@ def _parts(item: Any) -> list[object]:
     if owner == "builtins":
         return []
     return [type(item), *fields.values(), *([] if isinstance(item, type) else held)]
+
+
+def _through_modules(values: list[object], names: list[str]) -> list[object]:
+    """What `helpers.name` may be, for the user's own modules among the values."""
+    found, opened = list(values), set()
+    for item in found:
+        if isinstance(item, ModuleType) and item not in opened and is_users(item):
+            opened.add(item)
+            found += [vars(item)[name] for name in names if name in vars(item)]
+    return found[len(values) :]
 
 
 def _names(code: CodeType) -> list[str]:
