@@ -25,6 +25,7 @@ WITHOUT_A_MODELS_HEAD = {
     "parity/one-head-majority-lemma",
     "preisach/efo-beyond-pal",
     "preisach/max-in-constant-depth",
+    "preisach/max-in-constant-depth-all-sizes",
     "preisach/positions-by-aggregation",
     "preisach/return-point-memory",
     # The heads' outputs are its inputs.

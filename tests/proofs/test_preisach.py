@@ -16,7 +16,15 @@ from attnproof.models.preisach import (
     turning_word,
 )
 from attnproof.models.preisach.logic import evaluate
-from attnproof.proofs.preisach import CLAIMS, logic, machines, maximum, memory, ranges, separations
+from attnproof.proofs.preisach import (
+    CLAIMS,
+    logic,
+    machines,
+    maximum_circuit,
+    memory,
+    ranges,
+    separations,
+)
 from attnproof.proofs.preisach.networks import LEVELS, seeded_network
 from attnproof.verify import prove
 
@@ -99,9 +107,32 @@ def test_a_size_cannot_take_away_what_a_statement_names():
 
 def test_the_circuit_for_the_maximum_keeps_its_depth(monkeypatch):
     for count, bits in product((1, 2, 7), (2, 3, 9)):
-        assert max(map(maximum.depth, maximum.max_circuit(count, bits))) == 4
-    monkeypatch.setattr(maximum, "junction", lambda kind, xs: maximum.Junction(kind, tuple(xs)))
+        assert max(map(maximum_circuit.depth, maximum_circuit.max_circuit(count, bits))) == 4
+    unmerged = lambda kind, xs: maximum_circuit.Junction(kind, tuple(xs))  # noqa: E731
+    monkeypatch.setattr(maximum_circuit, "junction", unmerged)
     assert decided("max-in-constant-depth", 2).refuted
+
+
+def test_a_wrong_circuit_for_the_maximum_is_not_proved_at_all_sizes(monkeypatch):
+    right = maximum_circuit.at_least
+    assert decided("max-in-constant-depth-all-sizes").proved
+    monkeypatch.setattr(maximum_circuit, "at_least", lambda g, bits, x, y: right(g, bits, y, x))
+    assert decided("max-in-constant-depth-all-sizes").refuted
+    # It reads 40 bits, so it is right on all the short numbers.
+    monkeypatch.setattr(
+        maximum_circuit, "at_least", lambda g, bits, x, y: right(_Narrow(g), bits, x, y)
+    )
+    assert decided("max-in-constant-depth").proved
+    assert "comparing one more bit" in decided("max-in-constant-depth-all-sizes").reason
+
+
+class _Narrow:
+    def __init__(self, gates):
+        self.bit, self.join, self._gates = gates.bit, gates.join, gates
+
+    def over(self, is_and, start, stop, operand):
+        most = min(stop, 40) if isinstance(stop, int) else (stop < 40).choose(stop, 40)
+        return self._gates.over(is_and, start, most, operand)
 
 
 def test_the_seeded_families_are_not_trivial():

@@ -24,5 +24,5 @@ CLAIMS = arranged(
         "pal-to-since",
         "pal-to-efo",
     ),
-    given=("everett-sum",),
+    given=("everett-sum", "max-in-constant-depth-all-sizes"),
 )

@@ -78,6 +78,10 @@ class Smt:
 
     __radd__, __rand__, __ror__ = __add__, __and__, __or__
 
+    def choose(self, then: Smt, otherwise: int) -> Smt:
+        other = smt(otherwise)._number(then.sort)
+        return Smt(f"(ite {condition(self).text} {then.text} {other})", then.sort)
+
     def __bool__(self) -> NoReturn:
         raise SymbolicUseError("stack rules cannot branch on a value: write & and | instead")
 
@@ -120,10 +124,13 @@ class Query:
         self._lines.append(f"(declare-const {name} {sort})")
         return Smt(name, sort)
 
-    def sequence(self) -> Callable[[Smt], Smt]:
+    def function(self, indices: int, sort: Sort) -> Callable[..., Smt]:
         name = next(self._names)
-        self._lines.append(f"(declare-fun {name} (Int) Real)")
-        return lambda index: Smt(f"({name} {index.text})", "Real")
+        self._lines.append(f"(declare-fun {name} ({' '.join(['Int'] * indices)}) {sort})")
+        return lambda *at: Smt(f"({name} {' '.join(smt(k).text for k in at)})", sort)
+
+    def sequence(self) -> Callable[[Smt], Smt]:
+        return self.function(1, "Real")
 
     def assume(self, fact: object) -> None:
         self._lines.append(f"(assert {condition(fact).text})")
