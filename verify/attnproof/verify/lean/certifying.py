@@ -52,7 +52,8 @@ def through_lean(
         return replace(verdict, witness=replace(verdict.witness, certified=True))
     # Lean has checked an induction, but not where imported weights came from.
     kept = () if isinstance(claim, Induction) else verdict.about.trusted
-    return replace(verdict, basis="certified", trusted=(*TRUSTED, *kept))
+    kept = tuple(part for part in kept if part not in theorem.settles)
+    return replace(verdict, basis="certified", trusted=(*TRUSTED, *kept), given=())
 
 
 def _exported(claim: Claim, verdict: Verdict) -> Theorem | str:

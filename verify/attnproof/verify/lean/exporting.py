@@ -12,11 +12,12 @@ from attnproof.verify.claims.induction import Induction
 from attnproof.verify.claims.modular import ModularEquivalence
 from attnproof.verify.claims.requirements import AuditedClaim
 from attnproof.verify.engine.verdict import Verdict
-from attnproof.verify.lean import circuits, sized
+from attnproof.verify.lean import circuits, sized, stacks
 from attnproof.verify.lean.bodies import body_of
 from attnproof.verify.lean.syntax import NotExportableError
 from attnproof.verify.lean.theorem import Theorem
 from attnproof.verify.lean.unsized import by_induction
+from attnproof.verify.preisach.induction import StackEqualsRelays
 from attnproof.verify.problems.exact_json import to_json
 from attnproof.verify.problems.problem import Size
 
@@ -28,6 +29,9 @@ def theorem_for(claim: Claim, verdict: Verdict) -> Theorem:
         if (pair := _circuits(claim)) is not None:
             return circuits.difference(*pair, point)
         return sized.refutation(problem, point)
+    theorem = _from_library(claim)
+    if theorem is not None and {*verdict.given} <= {*theorem.settles}:
+        return theorem
     if verdict.basis != "decided":
         raise NotExportableError("its proof rests on hand steps")
     if (pair := _circuits(claim)) is not None:
@@ -47,6 +51,13 @@ def is_audited(claim: Claim) -> bool:
 
 def _without_audit(claim: Claim) -> Claim:
     return _without_audit(claim.inner) if type(claim) is AuditedClaim else claim
+
+
+def _from_library(claim: Claim) -> Theorem | None:
+    """The library has its own argument for these kinds of claim, in place of their hand steps."""
+    if type(claim) is StackEqualsRelays:
+        return stacks.stack_equals_relays(claim.rules)
+    return None
 
 
 def _bounded(claim: Claim, sizes: Sequence[Size]) -> Theorem:

@@ -15,3 +15,4 @@ class Theorem:
     uses: tuple[str, ...]
     proof: str
     notes: tuple[str, ...] = ()  # what the theorem leaves out of the verdict
+    settles: tuple[str, ...] = ()  # hand steps and trusted parts that Lean's proof does without

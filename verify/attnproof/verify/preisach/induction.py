@@ -20,6 +20,7 @@ from attnproof.verify.problems.about import About
 from attnproof.verify.problems.spaces import integers, reals
 
 _TRANSLATION = "attnproof's translation of the stack rules to SMT-LIB"
+TRUSTED = ("induction on the length", _TRANSLATION)
 _EXAMPLE_DEPTH = 3
 
 
@@ -105,6 +106,14 @@ def stack_equals_relays(
     return stack_equals_relays
 
 
+class StackEqualsRelays(Generated):
+    """It keeps its rules, for a statement of it in another prover."""
+
+    def __init__(self, about: About, rules: Rules, bounded: Claim) -> None:
+        super().__init__(about, lambda: _stack_lemmas(rules), bounded=bounded)
+        self.rules = rules
+
+
 def stack_induction(rules: Rules = RULES) -> Argument:
     """The same for every length. Where a lemma fails, a short signal is sought that refutes it."""
     bounded = stack_equals_relays(rules, length=range(1, 5))
@@ -113,9 +122,9 @@ def stack_induction(rules: Rules = RULES) -> Argument:
         "After any signal the stack is well formed, and Read gives the state of every relay and "
         "of every latch of a model.",
         inputs="all real signals, and all real thresholds alpha > beta",
-        trusted=("induction on the length", _TRANSLATION),
+        trusted=TRUSTED,
     )
-    return Generated(about, lambda: _stack_lemmas(rules), bounded=bounded)
+    return StackEqualsRelays(about, rules, bounded)
 
 
 def _one_relay(alpha: Any, beta: Any) -> Callable[[Any, Any], Any]:
