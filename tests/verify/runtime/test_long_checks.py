@@ -3,11 +3,15 @@
 import json
 import subprocess
 import time
+from random import Random
 
 import psutil
 import pytest
+from campaign.flows import nearly_maximum
 from support.cluster import loopback_cluster
 from support.processes import ATTNPROOF, wait_until
+
+from attnproof.models import save_weights
 
 # A plain claim is enumerated 128 inputs to a part. One input of each part takes a nap, so that
 # the check is long without being costly.
@@ -97,3 +101,20 @@ def test_a_cluster_that_loses_a_worker_agrees_with_a_local_run(tmp_path):
         wrong = write_check(home, [0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1])
         remote = finish(wrong, home, "--scheduler", address)
         assert remote["witness"]["input"] == finish(wrong, home)["witness"]["input"]
+
+
+@pytest.mark.slow
+def test_a_count_is_the_same_when_resumed_and_on_a_cluster(tmp_path):
+    pytest.importorskip("distributed")
+    (home := tmp_path / "home").mkdir()
+    save_weights(nearly_maximum(Random(1), 11, 0.25), home / "model")
+    (home / "spec.py").write_text("def greatest(w):\n    return max(w)\n")
+    command = [*ATTNPROOF, "accuracy", "model", "--spec=spec.py::greatest", "--size=6", "--json"]
+    whole = finish(command, home, "--jobs", "1")
+    assert 0 < whole["failing"][0] == whole["failing"][1] < 11**6
+    assert kill_part_way(command, home) >= 4
+    resumed = finish(command, home, "--out", "out", "--jobs", "2")
+    with loopback_cluster(tmp_path, workers=1) as (address, _):
+        remote = finish(command, home, "--scheduler", address)
+    for key in ("failing", "examples"):
+        assert resumed[key] == remote[key] == whole[key]
