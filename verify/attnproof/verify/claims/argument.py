@@ -18,6 +18,7 @@ from attnproof.verify.claims.claim import Claim, Note
 from attnproof.verify.problems.about import About
 from attnproof.verify.problems.problem import Point, Problem, ProblemWithoutInputs, Replay, Size
 from attnproof.verify.tracing.bindings import held_by
+from attnproof.verify.tracing.helpers import checking_helpers
 from attnproof.verify.tracing.misuse import watching
 from attnproof.verify.tracing.user_code import user_code
 
@@ -96,7 +97,7 @@ class Argument(Claim):
 
     def obligations(self) -> list[Obligation | Claim]:
         own = str(getattr(self._source, "__module__", "")).startswith("attnproof.")
-        with user_code(), nullcontext() if own else watching():
+        with user_code(), nullcontext() if own else watching(), checking_helpers(self._source):
             listed = list(self._source() if callable(self._source) else self._source)
         if not listed or not all(isinstance(item, Obligation | Claim) for item in listed):
             raise InputError(f"{self.name} needs one or more obligations, and nothing else")

@@ -27,6 +27,7 @@ from attnproof.verify.problems.no_output import NO_OUTPUT
 from attnproof.verify.problems.problem import Point, Problem, Replay, Run, Size
 from attnproof.verify.problems.provenance import stored_weights, with_provenance
 from attnproof.verify.problems.spaces import words
+from attnproof.verify.tracing.helpers import checking_helpers
 from attnproof.verify.tracing.misuse import watching
 from attnproof.verify.tracing.user_code import user_code
 
@@ -154,7 +155,7 @@ class ConformanceProblem(Formula):
     def wanted(self) -> list[Any] | None:
         if self.spec.symbolic is None:
             return None
-        with user_code(), watching():
+        with user_code(), watching(), checking_helpers(self.spec.symbolic):
             outputs = self.spec.symbolic(self._word)
         if outputs is NotImplemented:
             return None

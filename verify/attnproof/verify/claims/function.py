@@ -27,6 +27,7 @@ from attnproof.verify.problems.formula import Formula, Trace
 from attnproof.verify.problems.problem import Point, Replay, Size
 from attnproof.verify.problems.spaces import LengthOf, Space
 from attnproof.verify.tracing import bindings, misuse, rewriting, source
+from attnproof.verify.tracing.helpers import checking_helpers
 from attnproof.verify.tracing.user_code import user_code
 
 _assumed: ContextVar[list[tuple[Value, str]] | None] = ContextVar("assumed", default=None)
@@ -134,7 +135,7 @@ class FunctionClaim(Claim):
             context.run(comparisons.set, made)
             context.run(index_hazards.set, hazards)
             try:
-                result = context.run(self.function, **arguments)
+                result = context.run(self.function if run else self._checked, **arguments)
             except _Excluded:
                 result = True
             except SymbolicUseError as error:
@@ -152,6 +153,10 @@ class FunctionClaim(Claim):
             texts,
             made[0] if made and made[0].result is result else None,
         )
+
+    def _checked(self, /, **arguments: Any) -> object:
+        with checking_helpers(self.function):
+            return self.function(**arguments)
 
     def _require_listed(self, texts: Sequence[str]) -> None:
         listed, code = self.about.assumptions, getattr(self.function, "__code__", None)

@@ -4,22 +4,29 @@ import dis
 import gc
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from io import IOBase
-from itertools import pairwise
-from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
-from typing import Any
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
 
 from attnproof.models.circuits.circuit import Circuit
 from attnproof.models.numbers import Rational
 from attnproof.models.terms.node import Term
 from attnproof.models.transformer.model import Transformer
 from attnproof.verify.runtime.neighbourhood import Neighbourhood, is_users, is_users_code
+from attnproof.verify.tracing.contents import Contents, Uses, alike, is_plain
 from attnproof.verify.tracing.registry import Made
 from attnproof.verify.tracing.source import nested
 
 _HOLD_NO_CODE = (Term, Transformer, Circuit, Neighbourhood, CodeType, FrameType, ModuleType)
 _MOST_OBJECTS = 200_000
+_OUTER_LOADS, _ATTRIBUTE_LOADS = ("LOAD_GLOBAL", "LOAD_DEREF"), ("LOAD_ATTR", "LOAD_METHOD")
+_LOADS = (*_OUTER_LOADS, *_ATTRIBUTE_LOADS, "LOAD_FAST")
+_WRITES = ("STORE_SUBSCR", "STORE_SLICE", "STORE_ATTR", "DELETE_SUBSCR", "DELETE_ATTR")
+_WRITING_METHODS = frozenset(
+    {"append", "appendleft", "extend", "insert", "add", "update", "setdefault", "sort", "reverse"}
+    | {"pop", "popleft", "popitem", "remove", "discard", "clear"}
+)
 
 
 def is_built_in(function: Callable[..., object]) -> bool:
@@ -60,12 +67,18 @@ class Bindings:
 
     def __init__(self, owner: object) -> None:
         held = list(held_by([owner]))
-        earlier = [pair for x in held if isinstance(x, Bindings) for pair in x._then]
-        read: dict[FunctionType, dict[str, object]] = {}
-        while new := [function for function in _users_functions(held) if function not in read]:
-            read |= {function: _outer_values(function) for function in new}
-            held = list(held_by(x for function in new for x in read[function].values()))
-        self._then: list[tuple[FunctionType, dict[str, object]]] = [*earlier, *read.items()]
+        parts, read = [x for x in held if isinstance(x, Bindings)], _reached(held)
+        earlier = [pair for part in parts for pair in part._then]
+        self._then: list[tuple[FunctionType, dict[str, object]]] = [*earlier, *read.values.items()]
+        self._contents: list[tuple[FunctionType, Contents]] = [
+            pair for part in parts for pair in part._contents
+        ]
+        if fixed := [function for function in read.values if _is_in_a_file(function)]:
+            named = [pair for function in fixed for pair in read.values[function].items()]
+            given = (x for x in held if isinstance(x, partial) or is_plain(x))
+            named += [(f"a {type(x).__name__} that this function is given", x) for x in given]
+            contents = Contents(named, _uses(read), [x for _, x in self._contents])
+            self._contents.append((fixed[0], contents))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """They are checked before a claim is digested or sent anywhere."""
@@ -79,12 +92,66 @@ class Bindings:
     def complaint(self) -> tuple[str, str, int] | None:
         """Why a function would not say now what it said then, with its file and line."""
         for function, before in self._then:
-            # In a notebook it is usual to rebuild a model and prove the same claim again.
-            fixed = "__file__" in function.__globals__
+            fixed = _is_in_a_file(function)
             for name, now in _outer_values(function).items():
                 if cause := _change(name, before.get(name, now) if fixed else now, now):
-                    return cause, function.__code__.co_filename, function.__code__.co_firstlineno
+                    return cause, *_place(function)
+        for function, contents in self._contents:
+            if (changed := contents.changed()) is not None:
+                cause = (
+                    f"{changed} was changed in place for a later claim, and this one would read "
+                    "it as it is now; give each claim a copy of its own"
+                )
+                return cause, *_place(function)
         return None
+
+
+class _Reached(NamedTuple):
+    values: dict[FunctionType, dict[str, object]]  # that each function reads from around it
+    methods: set[object]  # the functions behind bound methods
+
+
+def _reached(held: list[object]) -> _Reached:
+    found = _Reached({}, set())
+    while new := [function for function in _users_functions(held) if function not in found.values]:
+        found.methods.update(x.__func__ for x in held if isinstance(x, MethodType))
+        found.values.update((function, _outer_values(function)) for function in new)
+        held = list(held_by(x for function in new for x in found.values[function].values()))
+    return found
+
+
+def functions_behind(owner: object) -> list[FunctionType]:
+    """The user's functions that it holds, and those that they may call."""
+    return [*_reached(list(held_by([owner]))).values]
+
+
+def _uses(reached: _Reached) -> Uses:
+    """Without the methods that nothing calls."""
+    codes = [code for function in reached.values for code in nested(function.__code__)]
+    called = {name for code in codes for name in code.co_names}
+    running = [
+        _names(f.__code__)
+        for f in reached.values
+        if f.__name__ not in ("__init__", "__post_init__")
+        if f.__name__ in called
+        or f.__name__.startswith("__")
+        or f in reached.methods
+        or f.__code__.co_varnames[:1] != ("self",)
+    ]
+    return Uses(
+        {name for names in running for name in names.uses.read},
+        {name for names in running for name in names.uses.read_whole},
+        {name for names in running for name in names.uses.written},
+    )
+
+
+def _is_in_a_file(function: FunctionType) -> bool:
+    """In a notebook it is usual to rebuild a model and prove the same claim again."""
+    return "__file__" in function.__globals__
+
+
+def _place(function: FunctionType) -> tuple[str, int]:
+    return function.__code__.co_filename, function.__code__.co_firstlineno
 
 
 def _users_functions(items: Iterable[object]) -> list[FunctionType]:
@@ -94,8 +161,7 @@ def _users_functions(items: Iterable[object]) -> list[FunctionType]:
 def _change(name: str, then: object, now: object) -> str | None:
     if isinstance(now, Iterator) and not isinstance(now, IOBase):
         return f"{name} is an iterator, which the claim's first run would use up; make a list"
-    alike = type(then) is type(now) and isinstance(now, str | Rational | range) and then == now
-    if then is now or alike:
+    if alike(then, now):
         return None
     short = name.rpartition(".")[2]
     return (
@@ -107,7 +173,7 @@ def _change(name: str, then: object, now: object) -> str | None:
 def _outer_values(function: FunctionType) -> dict[str, object]:
     """Those that it assigns itself, such as a counter, are left out."""
     own, known = function.__code__, function.__globals__
-    loaded, attributes, stored = _names(own)
+    loaded, attributes, stored, _ = _names(own)
     values = {name: known[name] for name in loaded if name in known}
     for name, cell in zip(own.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # not assigned yet
@@ -122,18 +188,57 @@ def _outer_values(function: FunctionType) -> dict[str, object]:
     return kept | dict(defaults) | (function.__kwdefaults__ or {})
 
 
+class _Names(NamedTuple):
+    loaded: list[str]  # globals
+    attributes: list[tuple[str, str]]  # ("a", "b") and then ("a.b", "c"), where a.b.c is read
+    stored: set[str]
+    uses: Uses
+
+
 @lru_cache(maxsize=1024)
-def _names(own: CodeType) -> tuple[list[str], list[tuple[str, str]], set[str]]:
-    """The globals that are read, each `name.attribute` that is read, and what is assigned."""
+def _names(own: CodeType) -> _Names:
     steps = [step for code in nested(own) for step in dis.get_instructions(code)]
-    dotted = [
-        (b.opname, a.argval, b.argval)
-        for a, b in pairwise(steps)
-        if a.opname in ("LOAD_GLOBAL", "LOAD_DEREF")
-    ]
-    return (
-        [step.argval for step in steps if step.opname == "LOAD_GLOBAL"],
-        [(name, key) for how, name, key in dotted if how in ("LOAD_ATTR", "LOAD_METHOD")],
-        {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
-        | {f"{name}.{key}" for how, name, key in dotted if how == "STORE_ATTR"},
+    steps = [step for step in steps if step.opname != "EXTENDED_ARG"]
+    names, path = _Names([], [], set(), _uses_in(steps)), None
+    for step in steps:
+        if step.opname == "LOAD_GLOBAL":
+            names.loaded.append(step.argval)
+        elif step.opname in ("STORE_GLOBAL", "STORE_DEREF"):
+            names.stored.add(step.argval)
+        elif step.opname == "STORE_ATTR" and path:
+            names.stored.add(f"{path}.{step.argval}")
+        if step.opname in _ATTRIBUTE_LOADS and path:
+            names.attributes.append((path, step.argval))
+            path += f".{step.argval}"
+        else:
+            path = step.argval if step.opname in _OUTER_LOADS else None
+    return names
+
+
+def _uses_in(steps: list[dis.Instruction]) -> Uses:
+    loads = [(k, step) for k, step in enumerate(steps) if step.opname in _LOADS]
+    # The parts of a target, as in a.b[k] = x or a.b.append(x), start at one place in the source.
+    targets = {_start(step) for step in steps if _writes(step)}
+    named = (x for x in steps if x.opname in (*_LOADS, "STORE_ATTR") and x.opname != "LOAD_FAST")
+    return Uses(
+        {step.argval for _, step in loads},
+        {step.argval for k, step in loads if not _is_index(steps[k + 1 : k + 3])},
+        {step.argval for step in named if _start(step) in targets},
     )
+
+
+def _is_index(steps: list[dis.Instruction]) -> bool:
+    """Whether they take one entry, by a variable or by a constant that counts from the start."""
+    if len(steps) < 2 or steps[1].opname != "BINARY_SUBSCR":
+        return False
+    index = steps[0].argval
+    return steps[0].opname in _LOADS or (isinstance(index, int) and index >= 0)
+
+
+def _writes(step: dis.Instruction) -> bool:
+    by_method = step.opname in _ATTRIBUTE_LOADS and step.argval in _WRITING_METHODS
+    return by_method or step.opname in _WRITES
+
+
+def _start(step: dis.Instruction) -> object:
+    return step.positions and (step.positions.lineno, step.positions.col_offset)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 import dis
 import linecache
+import warnings
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 
 from attnproof.models.errors import InputError
 from attnproof.models.terms.functions import as_value
@@ -74,16 +75,29 @@ class _AddChecks(ast.NodeTransformer):
         return node
 
 
-def compile_guarded(source: str | bytes, filename: str) -> CodeType:
-    tree = _AddChecks().visit(ast.parse(source, filename))
-    return _linked(compile(tree, filename, "exec", dont_inherit=True))
+class _AddChecksOfResults(_AddChecks):
+    def visit_Return(self, node: ast.Return) -> ast.AST:
+        self.generic_visit(node)
+        node.value = node.value and _check("returned", node.value, node.value)
+        return node
+
+    def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
+        self.generic_visit(node)
+        node.body = _check("returned", node.body, node.body)
+        return node
 
 
-def _linked(code: CodeType) -> CodeType:
+def compile_guarded(source: str | bytes, filename: str, checks: ModuleType = misuse) -> CodeType:
+    adding = _AddChecksOfResults if hasattr(checks, "returned") else _AddChecks
+    tree = adding().visit(ast.parse(source, filename))
+    return _linked(compile(tree, filename, "exec", dont_inherit=True), checks)
+
+
+def _linked(code: CodeType, checks: ModuleType) -> CodeType:
     def link(constant: object) -> object:
         if isinstance(constant, CodeType):
-            return _linked(constant)
-        return misuse if isinstance(constant, str) and constant == _CHECKS else constant
+            return _linked(constant, checks)
+        return checks if isinstance(constant, str) and constant == _CHECKS else constant
 
     return code.replace(co_consts=tuple(map(link, code.co_consts)))
 
@@ -93,19 +107,15 @@ def guarded(function: Callable[..., object]) -> Callable[..., object]:
     if not isinstance(function, FunctionType):
         return function
     own = function.__code__
-    steps = [step for code in nested(own) for step in dis.get_instructions(code)]
-    for step in steps:
+    for step in _steps(own):
         for constant in _floats(step.argval):
             try:
                 as_value(constant)
             except InputError as error:
                 line = step.positions.lineno if step.positions else None
                 raise InputError(error.cause, own.co_filename, line) from None
-    names = {name for code in nested(own) for name in code.co_names}
-    if not names & _CHECKED_NAMES and all(step.opname not in _CHECKED_STEPS for step in steps):
+    if (checked := checked_code(function)) is own:
         return function
-    source = "".join(linecache.getlines(own.co_filename, function.__globals__))
-    checked = _recompiled(source, own.co_filename).get(own, own)
     twin = FunctionType(
         checked, function.__globals__, None, function.__defaults__, function.__closure__
     )
@@ -113,14 +123,29 @@ def guarded(function: Callable[..., object]) -> Callable[..., object]:
     return twin
 
 
+def checked_code(function: FunctionType, checks: ModuleType = misuse) -> CodeType:
+    """Its own code, if that needs no checks, has them already, or has no source at hand."""
+    own = function.__code__
+    names = {name for code in nested(own) for name in code.co_names}
+    if not names & _CHECKED_NAMES and all(x.opname not in _CHECKED_STEPS for x in _steps(own)):
+        return own
+    source = "".join(linecache.getlines(own.co_filename, function.__globals__))
+    return _recompiled(source, own.co_filename, checks).get(own, own)
+
+
+def _steps(own: CodeType) -> Iterator[dis.Instruction]:
+    return (step for code in nested(own) for step in dis.get_instructions(code))
+
+
 @lru_cache(maxsize=8)
-def _recompiled(source: str, filename: str) -> dict[CodeType, CodeType]:
+def _recompiled(source: str, filename: str, checks: ModuleType) -> dict[CodeType, CodeType]:
     """Only a source that still compiles to a function's very code may stand in for it."""
     try:
-        before = [*nested(compile(source, filename, "exec", dont_inherit=True))]
+        with warnings.catch_warnings(action="ignore"):  # Python has given them once already
+            before = [*nested(compile(source, filename, "exec", dont_inherit=True))]
+            after = [*nested(compile_guarded(source, filename, checks))]
     except SyntaxError:
         return {}
-    after = [*nested(compile_guarded(source, filename))]
     return dict(zip(before, after, strict=True)) if len(before) == len(after) else {}
 
 
