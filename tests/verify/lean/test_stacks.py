@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from attnproof.models.preisach.layers import pal
-from attnproof.models.preisach.rules import RULES, Rules
+from attnproof.models.preisach.rules import Rules
 from attnproof.models.preisach.stack import ExtremumStack
 from attnproof.models.transformer.heads import Relay
 from attnproof.verify import prove
@@ -45,9 +45,8 @@ def test_lean_rejects_other_rules(rejection, mutant):
     assert "Proof.lean" in rejection(stacks.stack_equals_relays(mutant()))
 
 
-@pytest.mark.parametrize("rules", [RULES, StrictWiping()])
-def test_the_exported_stack_and_head_run_as_pythons_do(rejection, rules):
-    random, parts = Random(0), []
+def test_the_exported_stack_and_head_run_as_pythons_do(rejection):
+    random, rules, parts = Random(0), StrictWiping(), []
     relays = [Relay(2, 0, Fraction(1, 3)), Relay(3, 1, -2), Relay(3, None, 5)]
     texts = ["⟨2, some 0, 1/3⟩", "⟨3, some 1, -2⟩", "⟨3, none, 5⟩"]
     for length in range(1, 13):

@@ -12,7 +12,7 @@ from attnproof.verify.claims.induction import Induction
 from attnproof.verify.claims.modular import ModularEquivalence
 from attnproof.verify.claims.requirements import AuditedClaim
 from attnproof.verify.engine.verdict import Verdict
-from attnproof.verify.lean import circuits, sized, stacks
+from attnproof.verify.lean import circuits, simulators, sized, stacks
 from attnproof.verify.lean.bodies import body_of
 from attnproof.verify.lean.syntax import NotExportableError
 from attnproof.verify.lean.theorem import Theorem
@@ -20,6 +20,8 @@ from attnproof.verify.lean.unsized import by_induction
 from attnproof.verify.preisach.induction import StackEqualsRelays
 from attnproof.verify.problems.exact_json import to_json
 from attnproof.verify.problems.problem import Size
+from attnproof.verify.simulators.encoded import EncodedCircuit
+from attnproof.verify.simulators.every_circuit import EveryCircuit
 
 
 def theorem_for(claim: Claim, verdict: Verdict) -> Theorem:
@@ -28,6 +30,8 @@ def theorem_for(claim: Claim, verdict: Verdict) -> Theorem:
         problem, point = claim.locate(verdict.witness.size, to_json(verdict.witness.input))
         if (pair := _circuits(claim)) is not None:
             return circuits.difference(*pair, point)
+        if type(problem) is EncodedCircuit:
+            return simulators.refutation(problem, point)
         return sized.refutation(problem, point)
     theorem = _from_library(claim)
     if theorem is not None and {*verdict.given} <= {*theorem.settles}:
@@ -57,6 +61,8 @@ def _from_library(claim: Claim) -> Theorem | None:
     """The library has its own argument for these kinds of claim, in place of their hand steps."""
     if type(claim) is StackEqualsRelays:
         return stacks.stack_equals_relays(claim.rules)
+    if type(claim) is EveryCircuit:
+        return simulators.simulates_every_circuit(claim.simulator)
     return None
 
 

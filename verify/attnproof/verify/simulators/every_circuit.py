@@ -32,6 +32,14 @@ TRUSTED = (
 )
 
 
+class EveryCircuit(Argument):
+    """It keeps its simulator, for a statement of it in another prover."""
+
+    def __init__(self, about: About, simulator: Simulator) -> None:
+        super().__init__(about, partial(_obligations, simulator), bounded=SmallCircuits(simulator))
+        self.simulator = simulator
+
+
 def simulates_every_circuit(simulator: Simulator) -> Argument:
     """The claim that K rounds evaluate every gate of depth at most K, in every circuit."""
     if not isinstance(simulator, Simulator):
@@ -45,7 +53,7 @@ def simulates_every_circuit(simulator: Simulator) -> Argument:
         trusted=TRUSTED,
         given=GIVEN,
     )
-    return Argument(about, partial(_obligations, simulator), bounded=SmallCircuits(simulator))
+    return EveryCircuit(about, simulator)
 
 
 def describe_gates(simulator: Simulator) -> str:
