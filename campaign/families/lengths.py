@@ -13,6 +13,7 @@ from campaign.case import Case, Input, inputs_of
 
 ROUTES = ("automaton", "counters", "positions")
 LATE = "all lengths: a fault planted past length 50"
+SHORT = "all lengths: wrong on one short word"
 _MASKS = (
     *(None, "causal", "causal", "strict", "future", "strict future"),
     *(Mask(offsets=frozenset({-2, 0})), Mask(hidden_last=1), Mask(max_offset=1, min_offset=-1)),
@@ -41,6 +42,8 @@ def every_length(random: Random) -> Case:
         ROUTES if kind is not _formula or random.random() < 0.15 else ROUTES[:-1]
     )
     methods += ("short-words",) * (kind is not _formula)
+    # These only search, so on a true claim they would use up their time.
+    methods += ("long-words",) * (LATE in features) + ("each-length",) * (SHORT in features)
     return Case(problem, inputs, {f"all lengths: {kind.__name__[1:]}", *features}, methods=methods)
 
 
@@ -160,7 +163,8 @@ def _pinned(random: Random, net: Builder) -> tuple[Callable[[Any], Any], set[str
         wanted = output(word)
     except (UndecidedError, UndefinedError):
         wanted = 0
-    return lambda w: implies(w.matches("".join(word)), (output(w) == wanted) == right), set()
+    features = set() if right else {SHORT}
+    return lambda w: implies(w.matches("".join(word)), (output(w) == wanted) == right), features
 
 
 def _addressing(random: Random, net: Builder) -> tuple[Callable[[Any], Any], set[str]]:

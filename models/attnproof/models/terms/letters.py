@@ -281,6 +281,12 @@ class Word(tuple[Any, ...]):
     __rmul__ = __mul__
 
     def count(self, token: object) -> Term:  # type: ignore[override]
+        cases = token.cases if isinstance(token, Letter) else {}
+        known = next((t for t, test in cases.items() if test is True), None)
+        if known is not None and all(isinstance(x, Letter) and known in x.cases for x in self):
+            tests = [x.cases[known] for x in self]
+            if all(type(test) is bool for test in tests):  # a replay, which may be long
+                return functions.keeping(sum(tests), _terms_in([token, *self]))
         found = functions.total(functions.equal(item, token) for item in self)
         return functions.keeping(found.value(), _terms_in([token]))
 

@@ -14,7 +14,7 @@ from attnproof.verify.claims.function import FunctionClaim, FunctionProblem, _as
 from attnproof.verify.claims.lemmas import stated_lemmas
 from attnproof.verify.claims.requirements import AuditedClaim
 from attnproof.verify.claims.specs import SPECS
-from attnproof.verify.problems.problem import Point, Problem, Variable
+from attnproof.verify.problems.problem import Point, Problem, Replay, Variable
 from attnproof.verify.problems.spaces import Numbers, Space, Words
 from attnproof.verify.streams.open_word import OpenWord
 from attnproof.verify.streams.statement import OutOfReachError, Statement
@@ -61,6 +61,14 @@ def _inner(claim: Claim) -> Claim:
 
 
 class _ReplayOnly(FunctionProblem):
+    _last: tuple[Point, Replay] | None = None
+
+    def replay(self, point: Point) -> Replay:
+        """A search replays its word, and then the engine does. A long one is run only once."""
+        if self._last is None or self._last[0] is not point:
+            self._last = point, super().replay(point)
+        return self._last[1]
+
     def _trace(self, values: Sequence[Value]) -> Any:
         return None if any(isinstance(x, Term) for x in values) else super()._trace(values)
 

@@ -34,29 +34,39 @@ class Automaton(NamedTuple):
     accepting: set[int]
 
 
-def automaton_finding(statement: Statement, work: Work) -> Holds | list[dict[str, Any]]:
-    """A proof, or the inputs at each token of a shortest failing word."""
-    statement, everywhere = sequential(statement, finite_positions=True)
-    machines = _in_order(
-        statement, [transducer_of(s, statement, everywhere) for s in statement.streams]
-    )
-    if INDEX.payload in names_in([statement.goal, *(x for m in machines for x in m.reads)]):
-        raise OutOfReachError("the position or the length is used as a number")
-    automaton, chain = _words(statement), []
-    kept = {*automaton.columns, *names_in([statement.goal])}
-    for group, later in _groups(machines):
-        stage = Stage(automaton, group, kept | {*names_in(x for m in later for x in m.reads)})
-        automaton = _minimal(_determinised(stage, work), work)
-        chain.append((stage, automaton))
-    if (word := _shortest_failure(automaton, statement.goal)) is not None:
-        rows = (dict(zip(automaton.columns, row, strict=True)) for row in word)
-        return [row for row in rows if not row[SLOT.payload]]
-    if not all(covers(after, stage, work) for stage, after in chain):
-        raise InternalError(f"an automaton for {work.label} misses a word")
-    sizes = [len(after.moves) for _, after in chain]
-    return Holds(
-        details={"certificate": {"route": "automaton", "states": sizes, **_drawn(statement, chain)}}
-    )
+class Chain:
+    """When a run is out of time, the next one keeps the stages that are done."""
+
+    def __init__(self, statement: Statement) -> None:
+        statement, everywhere = sequential(statement, finite_positions=True)
+        machines = _in_order(
+            statement, [transducer_of(s, statement, everywhere) for s in statement.streams]
+        )
+        if INDEX.payload in names_in([statement.goal, *(x for m in machines for x in m.reads)]):
+            raise OutOfReachError("the position or the length is used as a number")
+        self._statement, self._groups = statement, list(_groups(machines))
+        self._words, self._checked = _words(statement), 0
+        self._done: list[tuple[Stage, Automaton]] = []
+
+    def run(self, work: Work) -> Holds | list[dict[str, Any]]:
+        """A proof, or the inputs at each token of a shortest failing word."""
+        statement, chain = self._statement, self._done
+        automaton = chain[-1][1] if chain else self._words
+        kept = {*self._words.columns, *names_in([statement.goal])}
+        for group, later in self._groups[len(chain) :]:
+            stage = Stage(automaton, group, kept | {*names_in(x for m in later for x in m.reads)})
+            automaton = _minimal(_determinised(stage, work), work)
+            chain.append((stage, automaton))
+        if (word := _shortest_failure(automaton, statement.goal)) is not None:
+            rows = (dict(zip(automaton.columns, row, strict=True)) for row in word)
+            return [row for row in rows if not row[SLOT.payload]]
+        for stage, after in chain[self._checked :]:
+            if not covers(after, stage, work):
+                raise InternalError(f"an automaton for {work.label} misses a word")
+            self._checked += 1
+        sizes = [len(after.moves) for _, after in chain]
+        drawn = _drawn(statement, chain)
+        return Holds(details={"certificate": {"route": "automaton", "states": sizes, **drawn}})
 
 
 def _words(statement: Statement) -> Automaton:

@@ -8,7 +8,7 @@ from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, lift, names_in, walk
 from attnproof.verify.lengths.quotients import Cases, Exact, Quotient, add, quotient
 from attnproof.verify.lengths.registers import Registers
-from attnproof.verify.streams.statement import OutOfReachError, Scan
+from attnproof.verify.streams.statement import OutOfReachError, Scan, addend_of
 
 _MOST_VALUES = 300
 _SPARE_ROUNDS = 12
@@ -20,7 +20,7 @@ def add_scan(state: Registers, scan: Scan, labels: Sequence[str]) -> None:
     own = {name.payload for name in scan.before}
     rest = []
     for k, (before, step) in enumerate(zip(scan.before, scan.step, strict=True)):
-        addend = None if before.is_bool else _addend(step.value(), before)
+        addend = None if before.is_bool else addend_of(step.value(), before)
         if addend is None or own & {*names_in([addend])}:
             rest.append(k)
         else:
@@ -65,17 +65,6 @@ def add_scan(state: Registers, scan: Scan, labels: Sequence[str]) -> None:
         state.keep(kept, later, start)
         symbol = Exact(kept, None) if scan.backward else Exact(lift(later), kept)
         state.known[scan.after[k]] = [(True, quotient(state.symbol(symbol)))]
-
-
-def _addend(step: Value, before: Term) -> Value | None:
-    """What the step adds, seen through choices."""
-    if isinstance(step, Term) and step.op is Op.CHOOSE:
-        then, otherwise = (_addend(x.value(), before) for x in step.args[1:])
-        if then is None or otherwise is None:
-            return None
-        return algebra.choose(step.args[0], then, otherwise)
-    addend = algebra.subtract(step, before)
-    return None if before.payload in names_in([addend]) else addend
 
 
 def _add_sum(state: Registers, scan: Scan, k: int, addend: Cases, label: str) -> None:

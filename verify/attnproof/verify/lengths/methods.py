@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import count, islice, product
 from math import inf
 from typing import TYPE_CHECKING, Any, cast
@@ -26,15 +27,20 @@ STREAMS = "attnproof's reading of the model and the claim as streams"
 _OWN_SHARE = 1e12  # an estimate so large that the engine leaves the timing to the method
 _SHORT = 12  # a longer witness is left as the search built it
 _WINDOWS = (4, 10)
+_FEW_RUNS = ((1, 1, 1, 1), (1, 2, 1, 1))  # the sizes of their blocks
+_MANY_RUNS = ((1,) * 14, (1, 1, 2, 1, 2, 1, 1))
+_WIDE_QUERY = 5
 _MOST_FAMILIES = 300
 
 
 class _Route(Method[EveryLengthProblem]):
     decides = EveryLengthProblem
 
-    def __init__(self, seconds: float = inf, share: float = 0.5, *, last: bool = True) -> None:
+    def __init__(
+        self, seconds: float = inf, share: float = 0.5, *, last: bool = True, early: bool = False
+    ) -> None:
         """A turn has at most these seconds, and this share of what is left."""
-        self._seconds, self._share, self._last = seconds, share, last
+        self._seconds, self._share, self._last, self._early = seconds, share, last, early
 
     def estimate(self, problem: EveryLengthProblem) -> float:
         return _OWN_SHARE + METHODS.index(self)
@@ -123,7 +129,7 @@ class ShortWords(_Route):
     """Most faults show on a short word, and trying those in order gives a shortest one."""
 
     name, can_prove = "short-words", False
-    _WORDS, _SECONDS = 32, 1.0
+    _WORDS, _SECONDS = 32, 0.5
 
     def attempt(self, problem: EveryLengthProblem, work: Work) -> Finding:
         stop, settled, tried = clock.now() + self._SECONDS, True, count(1)
@@ -145,11 +151,14 @@ class Automaton(_Route):
     name = "automaton"
 
     def attempt(self, problem: EveryLengthProblem, work: Work) -> Finding:
-        from attnproof.verify.lengths.automata import automaton_finding
+        from attnproof.verify.lengths.automata import Chain
 
         if (work.settings.emit_smt or work.settings.cross_check) and not self._last:
             raise OutOfTimeError  # its check has no query, so the other routes go first
-        found = automaton_finding(problem.statement, work)
+        if Chain not in problem.progress:
+            problem.progress[Chain] = Chain(problem.statement)
+        chain: Chain = problem.progress[Chain]
+        found = chain.run(work)
         if isinstance(found, Holds):
             return found
         own = problem.for_replay(len(found))
@@ -168,6 +177,8 @@ class Counters(_Route):
                 return finding
             if not windowed:
                 break
+        if found := _by_few_runs(problem, system, work, 1):
+            return found
         cause = ", having kept only the signs or bounds of some values" * system.lossy
         return Open(f"found no invariant{cause}")
 
@@ -180,7 +191,7 @@ class Counters(_Route):
         progress = problem.progress
         for level in LEVELS:
             if (system, level) not in progress:
-                if level == 1 and (found := _by_runs(problem, system, 4, work.within(0.5))):
+                if level == 1 and (found := _by_few_runs(problem, system, work, 0.2)):
                     return found
                 progress[system, level] = Search(system, level, work)
             invariant = progress[system, level].run(work)
@@ -198,17 +209,27 @@ def _system(problem: EveryLengthProblem, window: int, work: Work) -> tuple[Syste
     return found
 
 
-def _by_runs(
-    problem: EveryLengthProblem, system: System, most: int, work: Work
+def _by_few_runs(
+    problem: EveryLengthProblem, system: System, work: Work, seconds: float
 ) -> Candidate | None:
-    from attnproof.verify.lengths.runs import failing_runs
-
-    markers = problem.statement.before + problem.statement.after
-    with suppress(OutOfTimeError):
-        for runs in failing_runs(system, most + markers, work):
-            rows = [run.inputs for run in runs for _ in range(run.times)]
-            if found := _failing(problem, rows, runs[0].inputs):
+    for blocks in _FEW_RUNS:
+        with suppress(OutOfTimeError):
+            if found := _by_runs(problem, system, blocks, work.within(seconds)):
                 return found
+    return None
+
+
+def _by_runs(
+    problem: EveryLengthProblem, system: System, blocks: Sequence[int], work: Work
+) -> Candidate | None:
+    from attnproof.verify.lengths.runs import Runs
+
+    if (key := (system, blocks)) not in problem.progress:
+        markers = [1] * problem.statement.before, [1] * problem.statement.after
+        problem.progress[key] = Runs(system, [*markers[0], *blocks, *markers[1]], work)
+    for rows in problem.progress[key].candidates(work):
+        if found := _failing(problem, rows, rows[0]):
+            return found
     return None
 
 
@@ -216,9 +237,28 @@ class Positions(_Route):
     name = "positions"
 
     def attempt(self, problem: EveryLengthProblem, work: Work) -> Finding:
-        from attnproof.verify.lengths.positions import positions_finding
+        from attnproof.verify.lengths.positions import PositionSearch
 
-        return positions_finding(problem.statement, work, lambda *x: _failing(problem, *x))
+        if not self._last and not self._promising(problem):
+            raise OutOfTimeError
+        if PositionSearch not in problem.progress:
+            problem.progress[PositionSearch] = PositionSearch(problem.statement)
+        search: PositionSearch = problem.progress[PositionSearch]
+        return search.run(work, partial(_failing, problem))
+
+    def _promising(self, problem: EveryLengthProblem) -> bool:
+        """The other routes keep a memory for each query, which grows if scores fade."""
+        from attnproof.models.terms.node import names_in
+        from attnproof.models.transformer.heads import OFFSET
+        from attnproof.verify.streams.statement import Pool
+
+        heads = [x for x in problem.statement.streams if isinstance(x, Pool)]
+        if self._early:
+            fading = (x for x in heads if OFFSET.payload in names_in([x.score]))
+            return any(len(x.query) >= _WIDE_QUERY for x in heads) or any(x.query for x in fading)
+        if _WINDOWS[0] not in problem.progress:
+            return True
+        return self._seconds > 1 and any(names_in([x.score]) for x in heads)
 
 
 class LongWords(_Route):
@@ -229,15 +269,23 @@ class LongWords(_Route):
     def attempt(self, problem: EveryLengthProblem, work: Work) -> Finding:
         if "pumping" not in problem.progress:
             problem.progress["pumping"] = _pumped(problem)
-        with suppress(OutOfTimeError, NotApplicableError):
-            part = work.within(work.remaining / 3)
-            if found := _by_runs(problem, _system(problem, _WINDOWS[0], part)[0], 14, part):
-                return found
+        finished = True
+        for blocks in _MANY_RUNS:
+            try:
+                part = work.within(work.remaining / 3)
+                if found := _by_runs(problem, _system(problem, _WINDOWS[0], part)[0], blocks, part):
+                    return found
+            except OutOfTimeError:
+                finished = False
+            except NotApplicableError:
+                break
         for found, next_seconds in problem.progress["pumping"]:
             if isinstance(found, Candidate):
                 return found
             if next_seconds > work.remaining:
                 raise OutOfTimeError
+        if not finished:
+            raise OutOfTimeError
         return Open("no long word with a simple pattern fails")
 
 
@@ -302,8 +350,10 @@ class EachLength(_Route):
 _TURNS = (Automaton, Counters, Positions, LongWords)
 METHODS: tuple[_Route, ...] = (
     ShortWords(),
+    Positions(1.5, 0.25, last=False, early=True),
     *(route(0.7, 0.25, last=False) for route in _TURNS),
-    *(route(3, 0.4, last=False) for route in (Positions, *_TURNS[:2], LongWords)),
+    *(route(2, 0.3, last=False) for route in _TURNS),
+    *(route(5, 0.3, last=False) for route in _TURNS),
     *(route() for route in _TURNS[:-1]),
     LongWords(10),
     EachLength(5, 0.8),

@@ -21,23 +21,35 @@ _LONGEST_REPLAYED = 3000
 _LEAST_LENGTHS = (0, 16, 128)  # a short solution that passes its replay may hide a long real one
 
 
-def positions_finding(statement: Statement, work: Work, failing: Replaying) -> Finding:
-    """A solution may only show that an instance is missing, so it counts once it is replayed."""
-    statement = over_letter_counts(statement)
-    for thorough in (False, True):
-        instances = Instances(statement, work, thorough=thorough)
-        conditions = [*instances.facts, instances.failure]
-        session = Session(instances.integers, work, instances.applications)
-        session.add(*conditions)
-        session.name(LENGTH)
-        answer = session.check()
-        if answer is False:
-            return _proof(instances, conditions, work)
-        for least in _LEAST_LENGTHS if answer else ():
-            session.add(algebra.at_most(least, LENGTH))
-            if found := _witness(statement, instances, session, failing):
+class PositionSearch:
+    """When a run is out of time, the next one goes on from there."""
+
+    def __init__(self, statement: Statement) -> None:
+        self._statement = over_letter_counts(statement)
+        self._queries: dict[bool, tuple[Instances, Session]] = {}
+        self._steps = [(thorough, n) for thorough in (False, True) for n in _LEAST_LENGTHS]
+
+    def run(self, work: Work, failing: Replaying) -> Finding:
+        """A solution may only show that an instance is missing, so it counts once replayed."""
+        while self._steps:
+            thorough, least = self._steps[0]
+            instances, session = self._query(thorough, work)
+            answer = session.check(long := algebra.at_most(least, LENGTH) if least else True)
+            if answer is False and not least:
+                return _proof(instances, [*instances.facts, instances.failure], work)
+            if answer and (found := _witness(self._statement, instances, session, long, failing)):
                 return found
-    return Open("the facts that it states about the heads do not settle the claim")
+            del self._steps[0]
+        return Open("the facts that it states about the heads do not settle the claim")
+
+    def _query(self, thorough: bool, work: Work) -> tuple[Instances, Session]:
+        if thorough not in self._queries:
+            instances = Instances(self._statement, work, thorough=thorough)
+            session = Session(instances.integers, work, instances.applications)
+            session.add(*instances.facts, instances.failure)
+            self._queries[thorough] = instances, session
+        self._queries[thorough][1].work = work
+        return self._queries[thorough]
 
 
 def _proof(instances: Instances, conditions: Sequence[Value], work: Work) -> Finding:
@@ -53,7 +65,7 @@ def _proof(instances: Instances, conditions: Sequence[Value], work: Work) -> Fin
 
 
 def _witness(
-    statement: Statement, instances: Instances, session: Session, failing: Replaying
+    statement: Statement, instances: Instances, session: Session, long: Value, failing: Replaying
 ) -> Candidate | None:
     """Tokens that the query says nothing of are filled in with one value, each in turn."""
     inputs = {v.name: v for v in statement.inputs}
@@ -63,9 +75,9 @@ def _witness(
         wanted += [index, variable(name)]
     for term in wanted:
         session.name(term)
-    if not session.check():
+    if not session.check(long):
         return None
-    length, *values = session.least(LENGTH, wanted)
+    length, *values = session.least(LENGTH, wanted, long)
     if length > _LONGEST_REPLAYED or any(x is None for x in values):
         return None
     constants = {v.name: x for v, x in zip(statement.parameters, values, strict=False)}

@@ -18,6 +18,7 @@ from attnproof.verify.runtime.work import Work
 from attnproof.verify.streams.statement import OutOfReachError
 
 _LONGEST_WAIT_MS = 2**30
+_PATIENCE = 0.5  # seconds for one step towards a least value
 _NO_LIMIT = 2**32 - 1
 
 
@@ -211,11 +212,17 @@ class Session(Writer):
         return [_value(pair[1]) for pair in stack[0][0]]
 
     def least(self, measure: Value, wanted: Sequence[Value], *assumed: Value) -> list[Any]:
-        """The values of `wanted` where a whole measure is smallest, after a `check` that held."""
+        """The values of `wanted` where a whole measure is small, after a `check` that held.
+
+        It is the least, unless the solver is slow to say.
+        """
         (high, *best), low = self.values([measure, *wanted]), 0
         while low + 1 < high:
             middle = (low + high) // 2 if high <= 4 * low + 8 else 2 * low + 4
-            if self.check(*assumed, algebra.at_most(measure, middle), seconds=1):
+            answer = self.check(*assumed, algebra.at_most(measure, middle), seconds=_PATIENCE)
+            if answer is None:
+                break
+            if answer:
                 high, *best = self.values([measure, *wanted])
             else:
                 low = middle

@@ -204,6 +204,28 @@ class Quotients:
             kept = [case for case in kept if self.possible(case[0])] or kept[:1]
         return [(True, kept[0][1])] if len(kept) == 1 else kept
 
+    def pinned(self, cases: Cases) -> Cases:
+        """With a constant wherever a case allows only one, as in relu(k) - relu(k - 1)."""
+
+        def only_value(condition: Value, x: Number) -> Number:
+            if not isinstance(x, Quotient) or not all(
+                self.is_exact(p) and p.total_degree() <= 1 for p in x
+            ):
+                return x
+            sides = [self.term(p) for p in x]
+            for side in sides:
+                self.session.name(side)
+            if not self.session.check(condition, seconds=_PRUNING_SECONDS):
+                return x
+            above, below = self.session.values(sides)
+            if above is None or not below:
+                return x
+            gap = algebra.linear(0, (1, -(value := ratio(above, below))), sides)
+            differs = algebra.conjoin((condition, algebra.negate(algebra.is_zero(gap))))
+            return x if self.possible(differs) else value
+
+        return self.merged(((g, only_value(g, x)) for g, x in cases), prune=False)
+
     def cross(self, a: Cases, b: Cases, join: Callable[[Any, Any], Any]) -> Cases:
         self.session.work.check_time()
         pairs = [(algebra.conjoin((g, h)), join(x, y)) for g, x in a for h, y in b]

@@ -280,7 +280,8 @@ class Registers(Quotients):
                 return algebra.iff(*args)
             case Op.LINEAR:
                 shift, weights = term.payload
-                return self.total([[(True, shift)], *map(self.scaled, weights, args)])
+                total = self.total([[(True, shift)], *map(self.scaled, weights, args)])
+                return self.pinned(total) if sum(len(x) > 1 for x in args) > 1 else total
             case Op.PRODUCT:
                 return reduce(lambda a, b: self.cross(a, b, multiply), args)
             case Op.INDICATOR:

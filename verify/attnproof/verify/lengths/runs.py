@@ -1,10 +1,10 @@
-"""Looks for a failing word among those made of a few runs of one token, each of any length."""
+"""Looks for a failing word among those made of a few runs. A run repeats a short block."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from attnproof.models.terms import algebra
-from attnproof.models.terms.node import Term, Value, flag, lift, names_in, variable, walk
+from attnproof.models.terms.node import Term, Value, flag, names_in, variable, walk
 from attnproof.verify.lengths.queries import Session
 from attnproof.verify.lengths.system import System
 from attnproof.verify.runtime.work import Work
@@ -12,68 +12,108 @@ from attnproof.verify.streams.statement import assigned
 
 LONGEST_WITNESS = 100_000
 
-
-class Run(NamedTuple):
-    inputs: dict[str, Any]  # the parameters too
-    times: int
+Values = Mapping[Term, Value]
 
 
-def failing_runs(system: System, most: int, work: Work) -> Iterator[list[Run]]:
-    """Candidates with more and more runs. A run keeps every sign, at both of its ends."""
-    integers = set(system.integers)
-    session = Session(integers, work)
-    read = [
-        system.guard,
-        system.bad,
-        system.at_token,
-        *system.step.values(),
-        *system.token.values(),
-    ]
-    inputs = [x for x in walk(read) if not x.args and names_in([x]) and x not in system.step]
+class Runs:
+    """Words of more and more runs, whose blocks have the given sizes.
 
-    def copies(terms: Any, tag: str) -> dict[Term, Value]:
-        integers.update(x.payload + tag for x in terms if x.payload in system.integers)
-        return {x: (flag if x.is_bool else variable)(x.payload + tag) for x in terms}
+    When it is out of time, the next call goes on from there.
+    """
 
-    first, shown, lengths = copies(system.step, ".0"), [], []
-    session.add(*assigned([system.initial], first))
-    for depth in range(1, most + 1):
-        own, after = copies(inputs, f".{depth}"), copies(system.step, f".{depth}")
-        integers.add((times := variable(f"times.{depth}")).payload)
-        last = _before_last(system, first | own, times)
-        session.add(times >= 1, times <= LONGEST_WITNESS, _steady(system, first | own, last, times))
-        guard, bad, at_token, *later = assigned(
-            [system.guard, system.bad, system.at_token, *system.step.values()], last
+    def __init__(self, system: System, blocks: Sequence[int], work: Work) -> None:
+        self._system, self._blocks, self._session = (
+            system,
+            blocks,
+            Session({*system.integers}, work),
         )
-        session.add(guard, *(after[x] == y for x, y in zip(system.step, later, strict=True)))
-        lengths.append(algebra.choose(at_token.value(), times, 0))
-        shown += [lift(lengths[-1]), *assigned(system.token.values(), last)]
-        length, first = algebra.total(lengths), after
-        for term in (length, *shown):
+        read = [system.guard, system.bad, system.at_token, *system.step.values()]
+        leaves = (x for x in walk([*read, *system.token.values()]) if not x.args and names_in([x]))
+        self._inputs = [x for x in leaves if x not in system.step]
+        self._state, self._depth = self._copies(system.step, ".0"), 0
+        self._shown: list[Value] = []
+        self._length: Value = 0
+        self._bad: Term | None = None  # at the end of the last run, until that has been asked
+        self._session.add(*assigned([system.initial], self._state))
+
+    def candidates(self, work: Work) -> Iterator[list[dict[str, Any]]]:
+        """Each gives the inputs and the parameters at each token."""
+        session = self._session
+        session.work = work
+        while self._bad is not None or self._depth < len(self._blocks):
+            if self._bad is None:
+                self._bad = self._add_run()
+            if session.check(self._bad):
+                values = session.least(self._length, self._shown, self._bad)
+                if None not in values:
+                    yield _word(self._system, self._blocks[: self._depth], iter(values))
+            self._bad = None
+
+    def _copies(self, terms: Iterable[Term], tag: str) -> dict[Term, Term]:
+        copies = {x: (flag if x.is_bool else variable)(x.payload + tag) for x in terms}
+        whole = self._session.integers
+        whole.update([y.payload for x, y in copies.items() if x.payload in whole])
+        return copies
+
+    def _add_run(self) -> Term:
+        system, session, size = self._system, self._session, self._blocks[self._depth]
+        self._depth += 1
+        session.integers.add((times := variable(f"times.{self._depth}")).payload)
+        block = [self._copies(self._inputs, f".{self._depth}.{k}") for k in range(size)]
+        steps, after, repeats = _run(system, self._state, block, times)
+        self._state = self._copies(system.step, f".{self._depth}")
+        session.add(times >= 1, times <= LONGEST_WITNESS, (times == 1) | repeats)
+        session.add(*(self._state[x] == y for x, y in after.items()))
+        self._shown.append(times)
+        for step in steps:
+            read = [system.guard, system.at_token, *system.token.values()]
+            guard, at_token, *token = assigned(read, step)
+            session.add(guard)
+            self._length = algebra.total([self._length, algebra.choose(at_token.value(), times, 0)])
+            self._shown += [at_token, *token]
+        for term in (self._length, *self._shown):
             session.name(term)
-        if session.check(bad):
-            values, width = session.least(length, shown, bad), 1 + len(system.token)
-            rows = [values[k : k + width] for k in range(0, len(values), width)]
-            if not any(x is None for x in values):
-                yield [Run(dict(zip(system.token, row, strict=True)), n) for n, *row in rows if n]
+        return assigned([system.bad], steps[-1])[0]
 
 
-def _before_last(system: System, first: dict[Term, Value], times: Term) -> dict[Term, Value]:
-    """The state and the inputs before the last step of the run."""
-    rises = assigned(system.counted.values(), first)
-    return first | {
-        x: algebra.total([first[x], algebra.choose(when.value(), times - 1, 0)])
-        for x, when in zip(system.counted, rises, strict=True)
-    }
+def _word(system: System, sizes: Sequence[int], values: Iterator[Any]) -> list[dict[str, Any]]:
+    word = []
+    for size in sizes:
+        times = next(values)
+        block = [(next(values), {name: next(values) for name in system.token}) for _ in range(size)]
+        word += [row for at_token, row in block if at_token] * times
+    return word
 
 
-def _steady(
-    system: System, first: dict[Term, Value], last: dict[Term, Value], times: Term
-) -> Value:
-    if system.remainders:
-        return times == 1
-    others = [x == y for x, y in system.step.items() if x not in system.counted]
+def _steps(system: System, state: Values, block: Sequence[Values]) -> tuple[list[Values], Values]:
+    """What each step of the block reads, and the state after them."""
+    steps: list[Values] = []
+    for inputs in block:
+        steps.append({**state, **inputs})
+        state = dict(zip(system.step, assigned(system.step.values(), steps[-1]), strict=True))
+    return steps, state
+
+
+def _run(
+    system: System, state: Values, block: Sequence[Values], times: Term
+) -> tuple[list[Values], Values, Value]:
+    """`_steps` of the last repeat, and the condition that every repeat does as the first did.
+
+    That is, it changes only counters, keeps the remainders, and meets the same signs.
+    """
+    first, once = _steps(system, state, block)
+    later = dict(state)
+    for step in first:
+        for x, when in zip(system.counted, assigned(system.counted.values(), step), strict=True):
+            later[x] = algebra.total([later[x], algebra.choose(when.value(), times - 1, 0)])
+    last, after = _steps(system, later, block)
+    kept = [*(x for x in system.step if x not in system.counted), *system.remainders]
     signs = [test for x in system.tested for test in (x > 0, x < 0)]
-    ends = zip(assigned(signs, first), assigned(signs, last), strict=True)
-    same = [*assigned([system.guard, *others], first), *(a == b for a, b in ends)]
-    return algebra.disjoin([(times == 1).value(), algebra.conjoin(x.value() for x in same)])
+    ends = [(kept, state, once), *((signs, a, b) for a, b in zip(first, last, strict=True))]
+    same = [
+        x == y
+        for terms, a, b in ends
+        for x, y in zip(assigned(terms, a), assigned(terms, b), strict=True)
+    ]
+    same += [assigned([system.guard], step)[0] for step in first]
+    return last, after, algebra.conjoin(x.value() for x in same)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from attnproof.models.numbers import Rational
 from attnproof.models.terms import algebra
 from attnproof.models.terms.matrix import written_out
-from attnproof.models.terms.node import Op, Term, Value, names_in, walk
+from attnproof.models.terms.node import Op, Term, Value, lift, names_in, walk
 from attnproof.models.terms.program import Program, apply_op
 from attnproof.models.terms.substitution import Terms
 from attnproof.verify.lengths.scores import FUTURE, HERE, PAST, shape_of
@@ -19,6 +19,7 @@ from attnproof.verify.streams.statement import (
     Scan,
     Statement,
     Stream,
+    addend_of,
     reads,
     writes,
 )
@@ -105,8 +106,10 @@ class _Scan(Transducer):
     def __init__(self, scan: Scan, label: str) -> None:
         own = [x.payload for x in scan.before]
         for before, step in zip(scan.before, scan.step, strict=True):
-            addend = 0 if before.is_bool else algebra.subtract(step.value(), before)
-            if (isinstance(addend, Term) or addend) and not {*own} & {*names_in([addend])}:
+            addend = None if before.is_bool else addend_of(step.value(), before)
+            if addend is None or lift(addend) is lift(0):
+                continue
+            if not {*own} & {*names_in([addend])}:
                 raise OutOfReachError(f"{label} is a count")
         leaves = [x for x in walk(scan.step) if x.op in (Op.VAR, Op.FLAG) and x.payload not in own]
         super().__init__(leaves, writes(scan))

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+from attnproof.models.terms import algebra
 from attnproof.models.terms.node import Op, Term, Value, lift, names_in, variable, walk
 from attnproof.models.terms.program import apply_op
 from attnproof.models.terms.substitution import Terms
@@ -170,6 +171,17 @@ def rewritten(stream: Stream, change: Callable[[Sequence[Term]], Sequence[Term]]
         case At():
             return replace(stream, index=new[0], term=new[1])
     return replace(stream, term=new[0])
+
+
+def addend_of(step: Value, before: Term) -> Value | None:
+    """What the step adds, seen through choices."""
+    if isinstance(step, Term) and step.op is Op.CHOOSE:
+        then, otherwise = (addend_of(x.value(), before) for x in step.args[1:])
+        if then is None or otherwise is None:
+            return None
+        return algebra.choose(step.args[0], then, otherwise)
+    addend = algebra.subtract(step, before)
+    return None if before.payload in names_in([addend]) else addend
 
 
 def replaced(roots: Iterable[Value], swap: Callable[[Term], Value | None]) -> list[Term]:
