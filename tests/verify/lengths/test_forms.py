@@ -3,7 +3,7 @@ from itertools import product
 
 import pytest
 
-from attnproof.models import InputError, where
+from attnproof.models import InputError, implies, where
 from attnproof.models.terms.regular import dfa_of
 from attnproof.verify import assume, claim, integers, prove, words
 
@@ -66,7 +66,7 @@ def test_an_index_outside_the_word_bars_a_proof(size):
         return either(w, k)
 
     stated = claim(w=words("ab", length=range(1, 4)), k=integers(0, 1))(either)
-    assert prove(stated, size, jobs=1, timeout=2).kind == "unknown"
+    assert "an index is outside its word" in prove(stated, size, jobs=1, timeout=4).reason
     assert decided(inside, size, k=integers(0, 1)).proved
 
 
@@ -75,6 +75,72 @@ def test_two_positions_are_not_taken_for_one():
         return w.every_position(lambda i: w.every_position(lambda j: w[i] == w[j]))
 
     assert decided(constant, "all").witness.input == ["a", "b"]
+
+
+def pairs(w, holds):
+    return w.every_position(lambda i: w.every_position(lambda j: holds(i, j)))
+
+
+def by(method, holds, seconds=60):
+    return prove(claim(w=words("ab", length="all"))(holds), method=method, jobs=1, timeout=seconds)
+
+
+@pytest.mark.parametrize("method", ["counters", "positions"])
+@pytest.mark.parametrize(("slips", "kind"), [(True, "refuted"), (False, "proved")])
+def test_two_indices_at_once(method, slips, kind):
+    def holds(w):
+        late = slips and w.length > 2
+        same = w.every_position(lambda k: (w[k] == w[0]) | late)
+        return implies(same, pairs(w, lambda i, j: w[i] == w[j]))
+
+    assert by(method, holds).kind == kind
+
+
+def test_an_inner_prefix_and_a_third_index():
+    def counted(w):
+        return w.every_position(lambda k: w.every_prefix(lambda p: p.count("a") + k < 2 * w.length))
+
+    def transitive(w):
+        def at(i, j):
+            return w.every_position(
+                lambda k: implies((w[i] == w[j]) & (w[j] == w[k]), w[i] == w[k])
+            )
+
+        return pairs(w, at)
+
+    assert by("counters", counted).proved
+    assert by("positions", transitive).proved
+
+
+def stateful(w):
+    first = [True]
+
+    def outer(i):
+        was, first[0] = first[0], False
+        return w.every_position(lambda j: (w[i] == w[j]) | (not was))
+
+    return w.every_position(outer)
+
+
+def has_a_twin(w):
+    """Each position has another with its token. One twin cannot serve them all."""
+    return w.every_position(lambda i: ~w.every_position(lambda j: (i == j) | (w[i] != w[j])))
+
+
+@pytest.mark.parametrize("method", ["counters", "positions"])
+@pytest.mark.parametrize(
+    "holds",
+    [
+        stateful,
+        lambda w: ~pairs(w, lambda i, j: w[i] == w[j]) | (w.length < 3),
+        lambda w: ~has_a_twin(w) | (w.length < 3),
+        lambda w: has_a_twin(w) | (w.length < 3),
+        lambda w: pairs(w, lambda i, j: (w[where(i == 40, i + j, 0)] == "a") | True),
+        lambda w: w.every_prefix(lambda p: pairs(w, lambda i, j: i + j < p.length + 60)),
+    ],
+)
+def test_a_false_claim_about_two_indices_is_never_proved(method, holds):
+    assert not by(method, holds, 3).proved
 
 
 def test_len_gives_unknown_at_the_line():

@@ -33,7 +33,7 @@ def _parameters(op: Op, payload: Any) -> list[str]:
         return [payload]
     if op is Op.LINEAR:
         return list(map(format_number, (payload[0], *payload[1])))
-    return [] if payload == () else [format_number(payload + 0)]
+    return [] if payload == () or op is Op.RECIPROCAL else [format_number(payload + 0)]
 
 
 def read_terms(rows: Sequence[Row]) -> list[Term]:

@@ -207,7 +207,7 @@ _RULES: dict[Op, Callable[[Any, list[Any]], Any]] = {
     Op.INDICATOR: lambda p, xs: _choose(xs[0], ONE, ZERO),
     Op.CHOOSE: lambda p, xs: _choose(*xs),
     Op.MOD: lambda p, xs: _mod(xs[0], p),
-    Op.RECIPROCAL: lambda p, xs: _reciprocal(xs[0]),
+    Op.RECIPROCAL: lambda p, xs: _reciprocal(xs[0], p or "division by zero"),
     Op.EXP: lambda p, xs: exp(xs[0]),
     Op.LOG: lambda p, xs: _log(xs[0]),
     Op.SQRT: lambda p, xs: _sqrt(xs[0]),

@@ -25,7 +25,7 @@ class Op(IntEnum):
     INDICATOR = 6  # 1 where the condition holds, else 0
     CHOOSE = 7  # args: condition, then, otherwise
     MOD = 8  # payload: a positive rational m; the result lies in [0, m)
-    RECIPROCAL = 9
+    RECIPROCAL = 9  # a payload, if any, names the fault at 0 for a message
     EXP = 10
     LOG = 11
     SQRT = 12

@@ -8,8 +8,10 @@ from attnproof.models.errors import InputError
 from attnproof.models.numbers import Rational
 from attnproof.models.terms import algebra, functions
 from attnproof.models.terms.letters import Letter, Token, Word, is_text
-from attnproof.models.terms.node import Term, Value, lift
+from attnproof.models.terms.node import Op, Term, Value, lift, node
 from attnproof.models.terms.regular import dfa_of
+
+_OUTSIDE = "an index is outside its word, or is not a whole number"
 
 # While a claim runs: terms that are undefined where a symbolic index leaves its word.
 index_hazards: ContextVar[list[Term] | None] = ContextVar("index_hazards", default=None)
@@ -24,7 +26,9 @@ def entry(word: Word, index: Term | Letter) -> Any:
     if not len(word):
         raise InputError("an empty word has no entry")
     tests = [algebra.equal(place, i) for i in range(len(word))]
-    hazard = functions.keeping(algebra.reciprocal(algebra.indicator(algebra.disjoin(tests))), [k])
+    within = lift(algebra.indicator(algebra.disjoin(tests)))
+    fault = node(Op.RECIPROCAL, (within,), _OUTSIDE) if within is not lift(1) else 1
+    hazard = functions.keeping(fault, [k])
     if (hazards := index_hazards.get()) is not None:
         hazards.append(hazard)
     return _picked(list(word), tests, hazard)

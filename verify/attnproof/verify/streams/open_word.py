@@ -158,6 +158,8 @@ class OpenWord(Operand):
 
     def every_position(self, holds: Callable[[Term], object]) -> Term:
         scope = Scope(self._inside)
+        if self.scope is None:
+            return lift(self.tape.at_each(self.size, scope, holds))
         return self._all(
             "every position", self.tape.call(holds, self.tape.alias(INDEX, scope) - 1), scope
         )

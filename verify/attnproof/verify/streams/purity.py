@@ -20,14 +20,21 @@ _IMPURE = (
 
 def call_once(function: Callable[..., Any], *arguments: object) -> Any:
     before = _reachable(function)
-    result = function(*arguments)
-    after = _reachable(function)
+    try:
+        result = function(*arguments)
+    except SymbolicUseError:  # it may be called again, and must then start from the same state
+        _require_unchanged(before, _reachable(function))
+        raise
+    _require_unchanged(before, _reachable(function))
+    return result
+
+
+def _require_unchanged(before: list[object], after: list[object]) -> None:
     changed = len(before) != len(after) or any(
         a is not b for a, b in zip(before, after, strict=False)
     )
     if changed or any(isinstance(x, Iterator) for x in before):
         raise SymbolicUseError(_IMPURE)
-    return result
 
 
 def _reachable(function: object) -> list[object]:

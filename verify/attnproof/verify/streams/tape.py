@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 from attnproof.models.errors import SymbolicUseError
-from attnproof.models.terms import algebra
+from attnproof.models.terms import algebra, functions
 from attnproof.models.terms.node import Op, Term, Value, flag, lift, names_in, variable
 from attnproof.models.terms.substitution import Terms, substitute
 from attnproof.verify.problems.problem import Variable
@@ -30,6 +31,7 @@ from attnproof.verify.streams.statement import (
 )
 
 AT_TOKEN = algebra.is_zero(SLOT)
+_AGES = count()
 
 
 class Scope:
@@ -37,6 +39,13 @@ class Scope:
 
     def __init__(self, inside: Value, *, folding: bool = False) -> None:
         self.inside, self.folding = inside, folding  # `inside`: where the user's function runs
+        self.age = next(_AGES)
+
+
+class TwoPositionsError(SymbolicUseError):
+    """A value reads several scopes, of which `outer` was opened first."""
+
+    outer: Scope | None = None
 
 
 class Tape:
@@ -106,6 +115,37 @@ class Tape:
             self.streams.append(Every(self._known[key], condition))
         return self._known[key]
 
+    def at_each(self, size: Value, scope: Scope, holds: Callable[[Term], object]) -> Value:
+        """Whether `holds(k)` for each k below `size`, with one scope or else a free position."""
+        needs, parameters = len(self._needs), len(self.parameters)
+        try:
+            condition = functions.as_condition(self.call(holds, self.alias(INDEX, scope) - 1))
+            (body,), _ = self.resolved([condition], scope)
+        except TwoPositionsError as error:
+            if error.outer is not scope:
+                raise
+            del self._needs[needs:], self.parameters[parameters:]
+            return self._at_any(size, holds)
+        return self.every("every position", algebra.implies(scope.inside, body))
+
+    def _at_any(self, size: Value, holds: Callable[[Term], object]) -> Value:
+        """The condition at a new parameter, which the statement must hold for at every value.
+
+        At the first position that fails, if there is one, this is the truth of the whole. So it
+        is sound under a negation too. That position must not move with an enclosing one.
+        """
+        k, first = self.fresh("position"), len(self._needs)
+        self.parameters.append(Variable(k.payload, integer=True, lower=0))
+        (body,), outer = self.resolved([functions.as_condition(self.call(holds, k))])
+        if outer is not None:
+            raise _clash([outer])
+        inside = algebra.less(k, size)
+        self._needs[first:] = [
+            (algebra.implies(inside, need), names and {*names, k.payload})
+            for need, names in self._needs[first:]
+        ]
+        return algebra.implies(inside, body)
+
     def scan(
         self,
         before: Sequence[Term],
@@ -166,10 +206,7 @@ class Tape:
         scopes = {scope for scope, _ in found.values()} | ({own} if own else set())
         scope = next(iter(scopes), None)
         if len(scopes) > 1 or (scope is not None and scope.folding and own is None):
-            raise SymbolicUseError(
-                "at an unknown length, a value may depend on only one position at a time: take "
-                "this out of the enclosing every_position, every_prefix or fold"
-            )
+            raise _clash(scopes)
         domain = Terms()
         values = substitute(roots, {name: term for name, (_, term) in found.items()}, domain)
         self.require(domain.defined, scope, values)
@@ -218,6 +255,15 @@ class Tape:
         if self.least > 1:
             holds = algebra.implies(algebra.at_most(self.least, LENGTH), holds)
         return _without_markers(replace(whole, goal=lift(holds)).pruned())
+
+
+def _clash(scopes: Iterable[Scope]) -> TwoPositionsError:
+    error = TwoPositionsError(
+        "at an unknown length, a value may depend on only one position at a time, besides those "
+        "of an enclosing every_position: take this out of the enclosing every_prefix or fold"
+    )
+    error.outer = min(scopes, key=lambda scope: scope.age)
+    return error
 
 
 def _without_markers(statement: Statement) -> Statement:
