@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", ["torch", "modules", "tracr", "transformers"])
 def test_against_the_real_library(library, root, tmp_path):
     if find_spec(needed := {"modules": "torch"}.get(library, library)) is None:

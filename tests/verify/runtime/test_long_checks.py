@@ -76,6 +76,7 @@ def test_stale_progress_cannot_prove_a_changed_claim(tmp_path):
     assert (result["verdict"], result["witness"]["input"]) == ("refuted", early)
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_agrees_with_a_local_run(tmp_path):
     pytest.importorskip("distributed")
     (home := tmp_path / "home").mkdir()
