@@ -20,7 +20,7 @@ from attnproof.verify.bounds import kernel
 from attnproof.verify.bounds.dense import kernels as dense
 from attnproof.verify.claims import induction
 from attnproof.verify.engine.method import Holds
-from attnproof.verify.methods import enumeration, modular, quantified
+from attnproof.verify.methods import enumeration, modular, quantified, whole_numbers
 from attnproof.verify.methods.counting import classes
 from attnproof.verify.methods.counting import method as counting
 from attnproof.verify.runtime.neighbourhood import Neighbourhood
@@ -119,6 +119,12 @@ def join_lemma_taken_on_trust(patch):
 def at_least_for_above_in_smt(patch):
     written = smtlib._Writer._comparison
     patch(smtlib._Writer, "_comparison", lambda *xs: written(*xs).replace("(> ", "(>= "))
+
+
+@fault("invariants", "whole-numbers")
+def whole_numbers_twice_as_far_apart(patch):
+    whole = whole_numbers._whole_term
+    patch(whole_numbers, "_whole_term", lambda *xs: whole(*xs) / 2)
 
 
 @fault("invariants", "induction")

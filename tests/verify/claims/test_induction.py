@@ -55,7 +55,7 @@ def test_a_false_invariant_is_refuted_by_the_shortest_sequence():
 
 def test_a_true_statement_that_is_not_inductive_is_unknown_until_strengthened():
     options = {"start": {"a": 0, "b": 0}, "step": lambda s, c: {"a": s.a + s.b, "b": s.b + c}}
-    verdict = prove(invariant(BITS, **options)(lambda s: s.a >= 0))
+    verdict = prove(invariant(BITS, **options)(lambda s: s.a >= 0), method="induction")
     assert verdict.kind == "unknown"
     assert "step' fails at" in verdict.reason
     assert "length 0 to 6" in verdict.reason
@@ -77,7 +77,8 @@ def test_a_state_counts_as_whole_only_if_it_stays_whole():
         )
 
     assert prove(never_half(1)).proved
-    assert prove(never_half(Fraction(1, 2))).kind == "unknown"
+    assert prove(never_half(Fraction(1, 2)), method="induction").kind == "unknown"
+    assert len(prove(never_half(Fraction(1, 2))).witness.input) == 41
     assert prove(skips(Fraction(1, 2))).refuted
 
 

@@ -224,7 +224,7 @@ def test_a_failed_step_names_the_token():
         return {"n": s.n + where(c == "y", 1, 0)}
 
     capped = invariant(words("xy", length=1), start={"n": 0}, step=step)(lambda s: s.n < 5)
-    assert "= 'y'" in prove(capped).reason
+    assert "= 'y'" in prove(capped, method="induction").reason
 
 
 def test_the_total_of_a_vector_head_is_a_vector():

@@ -11,13 +11,18 @@ from typing import Any, NoReturn
 from attnproof.models.domains.symbolic import Symbolic
 from attnproof.models.errors import InputError
 from attnproof.models.terms import functions
+from attnproof.models.terms.letters import Letter, Word
 from attnproof.models.terms.node import Op, Term, flag, lift, names_in, variable, walk
 from attnproof.models.terms.substitution import substitute
 from attnproof.models.transformer.model import Transformer
 from attnproof.verify.claims.argument import Argument, Obligation, Rebuild
+from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.function import FunctionClaim
-from attnproof.verify.claims.recurrence import Recurrence
+from attnproof.verify.claims.lemmas import lemma
+from attnproof.verify.claims.recurrence import SEEN, Recurrence, variable_name
+from attnproof.verify.claims.summaries import Summary, by_kind
 from attnproof.verify.problems.about import About
+from attnproof.verify.problems.problem import Variable
 from attnproof.verify.problems.spaces import Space, Words
 from attnproof.verify.tracing.misuse import watching
 from attnproof.verify.tracing.rewriting import guarded
@@ -25,6 +30,7 @@ from attnproof.verify.tracing.rewriting import guarded
 INDUCTION = "induction on the length"
 RECURRENCE = "attnproof's reading of the model as a recurrence"
 _MODEL_FIELDS = ("length", "total", "best", "count", "output")
+_LABEL = variable("top label")
 
 Condition = Callable[[Any], object]
 Step = Callable[[Any, Any], Mapping[str, object]]
@@ -137,8 +143,8 @@ def invariant(
     `over` gives the tokens, and the lengths at which to look for a counterexample.
 
     With a `model`, the condition also sees `length` and, by each head's name, the `total` of
-    what it pools; for a head with scores, its `best` score and their `count` as well. The
-    conclusion sees `length` and the model's `output` at the last token.
+    what it pools; for a head with scores, its `best` score and their `count` as well; for a
+    recurrent head, its `state`. The conclusion sees `length` and the model's `output`.
     """
     if not isinstance(over, Space) or list(over.sizes) != ["length"]:
         raise InputError("an invariant is over sequences, such as words('ab', length=range(9))")
@@ -160,6 +166,8 @@ def invariant(
         bounded = FunctionClaim(system.unrolled, {"sequence": over})
         claim = Induction(about, system.obligations, bounded=bounded)
         claim.least = int(model is not None)
+        if conclusion is not None:
+            claim.with_lemma = FunctionClaim(system.with_lemma, {"sequence": over})
         return claim
 
     return decorate
@@ -169,10 +177,14 @@ class Induction(Argument):
     """attnproof generates its base and its step, so no person vouches for how they fit."""
 
     least = 0  # the shortest sequence that it covers
+    with_lemma: FunctionClaim | None = None  # `bounded`, by way of the invariant
 
     @property
     def hand_steps(self) -> tuple[str, ...]:
         return ()
+
+    def parts(self) -> list[Claim]:
+        return [*super().parts(), *([self.with_lemma] if self.with_lemma else [])]
 
 
 def _terms(values: object) -> dict[str, Term]:
@@ -217,40 +229,91 @@ class _System:
         (token,) = self.over.stand_in([v.term for v in unknowns])
         guard = [v.bounds for v in unknowns]
         start, later = self.start, self._next(state, token)
+        fixed, until = list[Variable](), list[object]()
         if self.model is None:
             seen = last = _State(**state)
-            known: object = True
+            known = ending = lift(True)
         else:
-            recurrence = Recurrence(self.model)
-            first, after, output = recurrence.transition(token)
-            seen = _State(**state, **recurrence.fields(recurrence.state))
+            recurrence, before = Recurrence(self.model), len(self.model.embedding.prefix)
+            length, first = recurrence.state[SEEN] - before, token
+            if self._reads_first_token:
+                # A parameter, to which the first step is tied.
+                fixed = self.over.variables("first token", {"length": 1})
+                (first,) = self.over.stand_in([v.term for v in fixed])
+                pairs = zip(fixed, unknowns, strict=True)
+                guard += [((length > 0) | (a.term == b.term)).value() for a, b in pairs]
+            move = recurrence.transition(token, first)
+            output, until = _output(self.model, move.scores)
+            seen = _State(**self._model_fields(recurrence.state, length, first) | state)
             # An output belongs to a token, so the conclusion is about the state after a step.
-            last = _State(**later, length=seen.length + 1, output=output)
-            known = recurrence.always
-            start, later = start | first, later | after
+            last = _State(**later, length=length + 1, output=output)
+            known, ending = move.always, move.ending
+            start = start | {variable_name(field): x for field, x in move.start.items()}
+            later = later | {variable_name(field): x for field, x in move.after.items()}
         obligations = induction(
             self.holds.__name__,
             start=start,
             step=later,
             invariant=functions.all_of([known, self.holds(seen)]),
-            conclusion=self.conclusion and functions.all_of([self.conclusion(last)]),
+            conclusion=self.conclusion and functions.all_of([self.conclusion(last), ending]),
+            given=[v.bounds for v in fixed],
             guard=guard,
-            until=guard,
-            integers=[v.term for v in unknowns if v.integer],
+            until=[*guard, *until],
+            integers=[_LABEL, *(v.term for v in (*unknowns, *fixed) if v.integer)],
         )
-        letters = {unknowns[0].name: self.over.alphabet} if isinstance(self.over, Words) else {}
+        alphabet = self.over.alphabet if isinstance(self.over, Words) else ()
+        letters = {v.name: alphabet for v in (*unknowns, *fixed)}
         return [replace(each, meanings=letters) for each in obligations]
 
+    @property
+    def _reads_first_token(self) -> bool:
+        model = self.model
+        return bool(model and model.readout.positions == "first" and not model.embedding.prefix)
+
+    def _model_fields(self, summaries: Summary, length: Term, first: Any) -> dict[str, Any]:
+        own = {"first": first} if self._reads_first_token else {}
+        return by_kind(summaries) | own | {"length": length}
+
     def unrolled(self, sequence: Any) -> object:
+        return self._at_end(sequence, self._final_state(sequence))
+
+    def with_lemma(self, sequence: Any) -> object:
+        """The same claim. Only at an unknown length is the invariant a step towards it."""
+        state = self._final_state(sequence)
+        goal = self._at_end(sequence, state)
+        if not hasattr(sequence, "through"):
+            return goal
+        if self.model is not None:
+            from attnproof.verify.claims.open_claims import summaries_of
+
+            summaries = summaries_of(sequence.tape, self.model)
+            state = self._model_fields(summaries, sequence.length, sequence[0]) | state
+        return lemma(self.holds(_State(**state)), then=goal)
+
+    def _final_state(self, sequence: Any) -> dict[str, Term]:
         state, is_open = self.start, hasattr(sequence, "through")  # of unknown length
         for token in () if is_open else sequence:
             state = self._next(state, token)
-        state = sequence.fold(state, self._next) if is_open and state else state
+        return sequence.fold(state, self._next) if is_open and state else state
+
+    def _at_end(self, sequence: Any, state: Mapping[str, Term]) -> object:
         fields: dict[str, Any] = dict(state)
         if (model := self.model) is not None:
+            is_open = hasattr(sequence, "through")
             if not is_open and len(sequence) == 0:
                 return True
             output = model(sequence)
             fields["length"] = sequence.length if is_open else lift(len(sequence))
             fields["output"] = output[-1] if model.readout.per_position else output
         return (self.conclusion or self.holds)(_State(**fields))
+
+
+def _output(model: Transformer, scores: Sequence[Term]) -> tuple[Any, list[object]]:
+    """The output, and what is known of it. Where labels tie, it is any of them."""
+    if model.readout.kind == "argmax":
+        best = (functions.all_of(rival <= x for rival in scores) for x in scores)
+        chosen = functions.any_of((k == _LABEL) & x for k, x in enumerate(best))
+        return Letter.at(_LABEL, model.readout.labels), [chosen]
+    if model.readout.kind == "positive":
+        return functions.where(scores[0] > 0, 1, 0), []
+    return scores[0] if len(scores) == 1 else Word(scores), []

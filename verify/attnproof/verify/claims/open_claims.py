@@ -6,7 +6,9 @@ from typing import Any, cast
 
 from attnproof.models.terms import functions
 from attnproof.models.terms.letters import Letter
-from attnproof.models.terms.node import INPUT_MARK, Term, Value
+from attnproof.models.terms.node import INPUT_MARK, Term, Value, lift
+from attnproof.models.terms.substitution import Terms
+from attnproof.models.transformer.model import Transformer
 from attnproof.verify.claims.claim import Claim
 from attnproof.verify.claims.conformance import Conformance, ConformanceProblem
 from attnproof.verify.claims.equivalence import ModelEquivalence
@@ -14,10 +16,18 @@ from attnproof.verify.claims.function import FunctionClaim, FunctionProblem, _as
 from attnproof.verify.claims.lemmas import stated_lemmas
 from attnproof.verify.claims.requirements import AuditedClaim
 from attnproof.verify.claims.specs import SPECS
+from attnproof.verify.claims.summaries import (
+    Summary,
+    absorbed,
+    fields_of,
+    state_fields,
+    why_no_summary,
+)
 from attnproof.verify.problems.problem import Point, Problem, Replay, Variable
 from attnproof.verify.problems.spaces import Numbers, Space, Words
+from attnproof.verify.streams.models import between
 from attnproof.verify.streams.open_word import OpenWord
-from attnproof.verify.streams.statement import OutOfReachError, Statement
+from attnproof.verify.streams.statement import INDEX, LENGTH, OutOfReachError, Statement
 from attnproof.verify.streams.tape import Tape
 from attnproof.verify.tracing.misuse import watching
 from attnproof.verify.tracing.user_code import user_code
@@ -142,6 +152,22 @@ def traced(
         tape.lemma(x.value(), trace.assumptions, y) for x, y in zip(lemmas, known, strict=False)
     ]
     return [*steps, tape.statement(goal, trace.assumptions, known[-1])], trace.assumption_texts
+
+
+def summaries_of(tape: Tape, model: Transformer) -> Summary:
+    """What the heads keep after the last token, for a model that has just run on this tape."""
+    before, found = len(model.embedding.prefix), Summary()
+    for head in (head for head in tape.sides if why_no_summary(head) is None):
+        old = {field: tape.fresh(" of ".join(field)) for field in fields_of(head)}
+        position = INDEX + before
+        new = absorbed(head, old, tape.sides[head], position.value(), position == 1, Terms())
+        after = tape.scan(
+            [*old.values()], [0] * len(old), map(new.__getitem__, old), between(-before, 0)
+        )
+        found.update(zip(old, after, strict=True))
+    for name, state in tape.states.items():
+        found.update(zip(state_fields(name, len(state)), state, strict=True))
+    return {field: lift(tape.at(LENGTH, x)) for field, x in found.items()}
 
 
 def _pairwise(got: Any, wanted: Any, agree: Callable[[Any, Any], Term]) -> Value:

@@ -1,39 +1,46 @@
-"""A transformer as a state that each token updates, so that an invariant can speak of it.
-
-This works when no score depends on the query: a head then needs only the best score so far, how
-many positions have it, and their total.
-"""
+"""A transformer as a state that each token updates, so that an invariant can speak of it."""
 
 from __future__ import annotations
 
-from ast import literal_eval
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from math import inf
+from typing import Any, NamedTuple
 
 from attnproof.models.domains.symbolic import Symbolic
-from attnproof.models.errors import InputError
 from attnproof.models.plan.lowering import plan_of
 from attnproof.models.plan.steps import Attend, Map, Scan
-from attnproof.models.run.driver import (
-    Pointwise,
-    run_embedding,
-    run_layers,
-    run_readout,
-)
+from attnproof.models.run.driver import Pointwise, run_embedding, run_layers, run_readout
 from attnproof.models.run.semantics import token_columns
 from attnproof.models.terms import algebra
 from attnproof.models.terms.functions import all_of, keeping, where
-from attnproof.models.terms.letters import Word
-from attnproof.models.terms.node import Term, Value, lift, names_in, variable
+from attnproof.models.terms.node import Op, Term, Value, flag, lift, names_in, variable, walk
 from attnproof.models.terms.substitution import substitute
-from attnproof.models.terms.vector import Vector
-from attnproof.models.transformer.heads import CAUSAL, FULL, OFFSET, AnyHead, Head
+from attnproof.models.transformer.heads import FULL, FUTURE, Head
 from attnproof.models.transformer.model import LENGTH, POSITION, Transformer
+from attnproof.verify.claims.summaries import (
+    Field,
+    Summary,
+    absorbed,
+    fields_of,
+    ranks,
+    state_fields,
+    why_no_summary,
+)
 from attnproof.verify.runtime.limits import NotApplicableError
 
-State = dict[str, Term]
-SEEN = "positions seen"
+SEEN = ("seen", "")
+
+
+def variable_name(field: Field) -> str:
+    return "positions seen" if field == SEEN else f"{field[0]} {field[1]!r}"
+
+
+class Transition(NamedTuple):
+    start: Summary  # after the start markers
+    after: Summary
+    scores: list[Term]  # the read-out's terms, if the word ends with this token
+    ending: Term  # true, and defined wherever the values that follow the last token are
+    always: Term  # what every invariant includes, and proves along with the rest
 
 
 class Recurrence:
@@ -44,78 +51,89 @@ class Recurrence:
             raise NotApplicableError(
                 f"an invariant cannot follow {model.name} token by token: {reason}"
             )
-        self.model = model
-        self._heads = [head for head in model.heads() if isinstance(head, Head)]
-        fields = [f"total {name!r}" for head in self._heads for name in head.writes]
-        fields += [
-            f"{field} {name!r}"
-            for head in self._heads
-            for name in head.writes[:1]
-            for field in ("best", "count")
-            if _ranks(head)
-        ]
-        self.state: State = {field: variable(field) for field in (SEEN, *fields)}
+        self.model, self._plan, self._blank = model, plan_of(model), {SEEN: lift(0)}
+        self._heads = [step.head for step in self._plan.body if isinstance(step, Attend)]
+        self._blank |= {field: lift(0) for head in self._heads for field in fields_of(head)}
+        for head in (step.recurrence for step in self._plan.body if isinstance(step, Scan)):
+            self._blank.update(
+                zip(state_fields(head.name, len(head.start)), head.start, strict=True)
+            )
+        self.state = {
+            field: (flag if x.is_bool else variable)(variable_name(field))
+            for field, x in self._blank.items()
+        }
 
-    @property
-    def always(self) -> Term:
-        """What every invariant includes, and proves along with the rest."""
-        seen = self.state[SEEN]
-        counts = [x for field, x in self.state.items() if field.startswith("count ")]
-        return all_of(
-            [seen >= len(self.model.embedding.prefix), *((seen == 0) | (x >= 1) for x in counts)]
-        )
+    def transition(self, token: Any, first_token: Any) -> Transition:
+        """`first_token` matters only if the model is read there."""
+        rows, before = self._rows(token), len(self.model.embedding.prefix)
+        start, pooled = self._blank, list[Summary]()
+        for marker in rows[:before]:
+            start = (runner := self._run(_Summaries(start), marker)).after
+            pooled.append(runner.pooled)
+        runner = at_token = self._run(_Summaries(self.state), rows[before])
+        for marker in rows[before + 1 :]:
+            runner = self._run(_Summaries(runner.after), marker)
+        ends, positions = [runner.after[SEEN]], self.model.readout.positions
+        if positions == "first":
+            first = _Summaries(self._blank, final=runner.after)
+            runner = self._run(first, self._rows(first_token)[0])
+            ends.append(runner.after[SEEN])
+        scores = (at_token if positions == "tokens" else runner).scores
+        always = all_of(self._facts([*pooled, at_token.pooled]))
+        return Transition(start, at_token.after, scores, keeping(True, ends), always)
 
-    def fields(self, state: Mapping[str, Term]) -> dict[str, Any]:
-        """The state as an invariant reads it: by the name that each head writes."""
-        shown: dict[str, Any] = {"length": state[SEEN] - len(self.model.embedding.prefix)}
-        for field in ("total", "best", "count"):
-            keys = {name: f"{field} {name!r}" for head in self._heads for name in head.writes}
-            shown[field] = _ByName(field, {n: state[k] for n, k in keys.items() if k in state})
-        return shown
-
-    def transition(self, token: Any) -> tuple[State, State, Any]:
-        """The first state, the state after `token`, and the model's output at that token."""
+    def _rows(self, token: Any) -> list[dict[str, Value]]:
         columns = token_columns(self.model, [token])
-        *markers, row = (
-            dict(zip(columns, xs, strict=True)) for xs in zip(*columns.values(), strict=True)
-        )
-        start = dict.fromkeys(self.state, lift(0))
-        for marker in markers:
-            start, _ = self._step(start, marker)
-        after, scores = self._step(self.state, row)
-        if self.model.readout.kind == "positive":
-            scores = [where(scores[0] > 0, 1, 0)]
-        return start, after, scores[0] if len(scores) == 1 else Word(scores)
+        return [dict(zip(columns, xs, strict=True)) for xs in zip(*columns.values(), strict=True)]
 
-    def _step(self, before: State, row: Mapping[str, Value]) -> tuple[State, list[Term]]:
-        plan, domain = plan_of(self.model), _Tracking()
-        after = before | {SEEN: before[SEEN] + 1}
-        places = dict.fromkeys((POSITION.payload, LENGTH.payload), after[SEEN].value())
-        runner = _Summaries(before, after, domain)
+    def _run(self, runner: _Summaries, row: Mapping[str, Value]) -> _Summaries:
+        plan, position = self._plan, runner.after[SEEN]
+        length = (runner.final or runner.after)[SEEN]
+        places = {POSITION.payload: position.value(), LENGTH.payload: length.value()}
         stream = run_layers(plan, run_embedding(plan, {**row, **places}, runner), runner)
-        scores = run_readout(plan, stream, runner)
+        runner.scores = list(map(lift, run_readout(plan, stream, runner)))
         # The step is undefined wherever any value of the model is.
-        after[SEEN] = keeping(after[SEEN].value(), domain.hazards)
-        return after, list(map(lift, scores))
+        runner.after[SEEN] = keeping(position.value(), [position, *runner.domain.hazards])
+        return runner
+
+    def _facts(self, pooled: Sequence[Summary]) -> Iterator[Term]:
+        seen = self.state[SEEN]
+        yield seen >= len(self.model.embedding.prefix)
+        for head in self._heads:
+            count = seen
+            if ranks(head) and head.writes:
+                count = self.state["count", head.writes[0]]
+                yield where(seen == 0, count == 0, (count >= 1) & (count <= seen))
+            times = 1 if head.pooling in ("leftmost", "rightmost") else count
+            for field in (("total", name) for name in head.writes):
+                lows, highs = zip(*(_bounds(values[field]) for values in pooled), strict=True)
+                total, empty = self.state[field], seen == 0
+                yield ~empty | (total == 0)
+                if min(lows) > -inf:
+                    yield empty | (total >= min(lows) * times)
+                if max(highs) < inf:
+                    yield empty | (total <= max(highs) * times)
 
 
-class _ByName(dict[str, Any]):
-    """A head that pools a vector writes `name[0]` and so on. Its own name gives the vector."""
-
-    def __init__(self, field: str, entries: Mapping[str, Term]) -> None:
-        super().__init__(entries)
-        self._field = field
-
-    def __missing__(self, name: str) -> Any:
-        keys = [key for key in self if key.startswith(f"{name}[") and key.endswith("]")]
-        if not keys:
-            raise InputError(f"no head has a {self._field} called {name!r}; there are {[*self]}")
-        if self._field != "total":
-            return self[keys[0]]
-        labels = []
-        with suppress(ValueError, SyntaxError):
-            labels = [literal_eval(key[len(name) + 1 : -1]) for key in keys]
-        return Vector((self[key] for key in keys), labels)
+def _bounds(root: Term) -> tuple[Any, Any]:
+    """By its form alone. They are proved before they are used."""
+    found: dict[Term, tuple[Any, Any]] = {}
+    for term in walk([root]):
+        parts, ends = [found[x] for x in term.args], (-inf, inf)
+        if term.op is Op.CONST:
+            ends = term.payload, term.payload
+        elif term.op in (Op.INDICATOR, Op.SIGN):
+            ends = -(term.op is Op.SIGN), 1
+        elif term.op is Op.RELU:
+            ends = max(parts[0][0], 0), max(parts[0][1], 0)
+        elif term.op is Op.CHOOSE:
+            ends = min(parts[1][0], parts[2][0]), max(parts[1][1], parts[2][1])
+        elif term.op is Op.LINEAR and not any(abs(x) == inf for part in parts for x in part):
+            shift, weights = term.payload
+            scaled = [sorted((w * a, w * b)) for w, (a, b) in zip(weights, parts, strict=True)]
+            ends = shift + sum(a for a, _ in scaled), shift + sum(b for _, b in scaled)
+        found[term] = ends
+    return found[root]
 
 
 class _Tracking(Symbolic):
@@ -129,84 +147,88 @@ class _Tracking(Symbolic):
 
 
 class _Summaries(Pointwise[Value]):
-    """One position, in which each head updates its fields of `after`."""
+    """One position, in which each head updates its fields of `after`.
 
-    domain: Symbolic
+    It is taken for the last one. With the `final` summaries, it is the first.
+    """
 
-    def __init__(self, before: State, after: State, domain: Symbolic) -> None:
-        super().__init__(domain)
-        self._before, self._after = before, after
+    domain: _Tracking
+
+    def __init__(self, before: Summary, final: Summary | None = None) -> None:
+        super().__init__(_Tracking())
+        self._before, self.final = before, final
+        self.after = before | {SEEN: before[SEEN] + 1}
+        self.pooled: Summary = {}
+        self.scores: list[Term] = []
 
     def attend(self, step: Attend, stream: Mapping[str, Value]) -> Sequence[Value]:
-        return _attend(step.head, stream, self._before, self._after, self.domain)
+        head, before, mask = step.head, self._before, step.head.mask
+        sides = [program.run(self.domain, stream) for program in head.programs]
+        position, empty = self.after[SEEN].value(), before[SEEN] == 0
+        self.after |= absorbed(head, before, sides, position, empty, self.domain)
+        self.pooled.update(zip(fields_of(head), map(lift, sides[2]), strict=False))
+        sees_itself = 1 in mask.visible(1, 2)
+        if self.final is not None and mask.looks_ahead:
+            results = _results(head, self.final, lift(False))
+        elif mask.min_offset is not None:
+            return sides[2] if sees_itself else [0] * len(head.writes)
+        elif sees_itself:
+            results = _results(head, self.after, lift(False))
+        else:
+            results = _results(head, before, empty)
+        return substitute(results, {}, self.domain)
 
     def scan(self, step: Scan, stream: Mapping[str, Value]) -> Sequence[Value]:
-        raise NotApplicableError(f"an invariant cannot follow the recurrent head {step.head.name}")
+        head = step.recurrence
+        fields = state_fields(head.name, len(head.start))
+        state = [self._before[field].value() for field in fields]
+        later, outputs = self.domain.advance(head, state, head.program.run(self.domain, stream))
+        self.after.update(zip(fields, map(lift, later), strict=True))
+        return outputs
 
 
-def _ranks(head: Head) -> bool:
-    return any(name.startswith("@k") for name in head.score_program.inputs)
-
-
-def _attend(
-    head: Head, stream: Mapping[str, Value], before: State, after: State, domain: Symbolic
-) -> list[Value]:
-    """Updates the head's fields in `after`, and gives its results at the new position."""
-    queries, keys, values = (
-        [[x] for x in program.run(domain, stream)] for program in head.programs
-    )
-    score = lift(domain.scores(head, 0, [0], queries, keys)[0])
-    wins, ties, count = before[SEEN] == 0, lift(True), after[SEEN]
-    if _ranks(head) and head.writes:
-        best, tied = (f"{field} {head.writes[0]!r}" for field in ("best", "count"))
-        wins, ties = wins | (score > before[best]), score == before[best]
-        after[best] = where(wins, score, before[best])
-        count = after[tied] = where(wins, 1, before[tied] + where(ties, 1, 0))
-    results = []
-    for name, (y,) in zip(head.writes, values, strict=True):
-        old = before[key := f"total {name!r}"]
-        if head.pooling in ("leftmost", "rightmost"):
-            result = after[key] = where(wins if head.pooling == "leftmost" else wins | ties, y, old)
-        else:
-            after[key] = where(wins, y, old + where(ties, y, 0)) if _ranks(head) else old + y
-            result = after[key] / count
-        results += substitute([result], {}, domain)
-    return results
+def _results(head: Head, summary: Summary, empty: Term) -> list[Term]:
+    """The totals start at 0, which is also what a head gives if it sees nothing."""
+    totals = [summary["total", name] for name in head.writes]
+    if head.pooling in ("leftmost", "rightmost") or not totals:
+        return totals
+    count = summary[("count", head.writes[0]) if ranks(head) else SEEN]
+    return [total / where(empty, 1, count) for total in totals]
 
 
 def _obstacle(model: Transformer) -> str | None:
-    embedding, readout = model.embedding, model.readout
-    if embedding.suffix or embedding.position_table is not None or model.max_length is not None:
-        return "it has an end marker, a position table or a greatest length"
-    if readout.positions == "first" or readout.kind == "argmax":
-        return "it is read at its first position, or by an argmax"
-    written = [name for head in model.heads() for name in head.writes]
-    if len(set(written)) != len(written):
+    embedding, readout, plan = model.embedding, model.readout, plan_of(model)
+    if embedding.position_table is not None or model.max_length is not None:
+        return "it has a position table or a greatest length"
+    names = [name for step in plan.body if isinstance(step, Attend) for name in step.head.writes]
+    scans = [step.recurrence for step in plan.body if isinstance(step, Scan)]
+    fields = [*names, *(x for head in scans for x in state_fields(head.name, len(head.start)))]
+    if len(set(fields)) != len(fields):
         return "two heads write the same name"
-    # What depends on later tokens is right at the last position only.
-    late, looks_ahead, plan = {LENGTH.payload}, False, plan_of(model)
+    # What depends on later tokens is right only at the position that is read.
+    late = {LENGTH.payload}
     for step in (*plan.embedding, *plan.body):
         if isinstance(step, Map):
             late |= {name for name, term in step.terms.items() if late & {*names_in([term])}}
-        elif (reason := _head_obstacle(step.head, late)) is not None:
+        elif late & {*names_in(step.head.reads)}:
+            return f"head {step.head.name} reads a value that depends on later tokens"
+        elif (reason := _head_obstacle(step, readout.positions == "first")) is not None:
             return f"head {step.head.name} {reason}"
-        elif isinstance(step, Attend) and step.head.mask == FULL:
-            late, looks_ahead = late | {*step.names}, True
-    looks_ahead = looks_ahead or bool(late - {LENGTH.payload})
+        elif isinstance(step, Attend) and step.head.mask.looks_ahead:
+            late |= {*step.names}
+    looks_ahead = bool(late - {LENGTH.payload})
     if looks_ahead and (readout.per_position or any(term.partial for term in model.terms())):
         return "it sees later tokens, and is read or may be undefined before the last position"
     return None
 
 
-def _head_obstacle(head: AnyHead, late: set[str]) -> str | None:
-    if not isinstance(head, Head):
-        return "is recurrent"
-    if head.mask not in (CAUSAL, FULL):
-        return "has a mask that is neither causal nor full"
-    if OFFSET.payload in head.score_program.inputs or (_ranks(head) and names_in(head.query)):
-        return "has a score that depends on the query"
-    if head.pooling == "product" or (head.pooling == "softmax" and _ranks(head)):
-        return f"pools by {head.pooling}"
-    if late & {*names_in(head.reads)}:
-        return "reads a value that depends on later tokens"
-    return None
+def _head_obstacle(step: Attend | Scan, read_at_first: bool) -> str | None:
+    if isinstance(step, Scan):
+        return "runs backwards" if step.recurrence.backward else None
+    mask = step.head.mask
+    simple = mask.offsets is None and mask.min_offset in (None, 0, 1) and mask.hidden_last <= 1
+    if not simple or (mask.max_offset or 0) < -1:
+        return "has a mask with a window"
+    if read_at_first and mask.looks_ahead and mask not in (FULL, FUTURE):
+        return "has a mask that hides part of the word from the first position"
+    return why_no_summary(step.head)

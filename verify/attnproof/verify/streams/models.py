@@ -91,6 +91,7 @@ class _Streams(Runner[Value]):
             cause = "pools by product" if head.pooling == "product" else "divides in its score"
             raise OutOfReachError(f"head {head.name!r} {cause}")
         query, key, values = (program.run(self._domain, stream) for program in head.programs)
+        tape.sides[head] = [list(side) for side in (query, key, values)]
         mask, among = head.mask, self.inside
         if 0 < mask.hidden_last <= self._after:
             among = algebra.conjoin([among, algebra.at_most(SLOT, self._after - mask.hidden_last)])
@@ -155,6 +156,8 @@ class _Streams(Runner[Value]):
         results = head.update.run(self._domain, self._with_constants(slots))
         moved = results[: len(before)]
         after = tape.scan(before, head.start, moved, self.inside, backward=head.backward)
+        if not head.backward:
+            tape.states[head.name] = after
         known = {x: y for x, y in zip(moved, after, strict=True) if names_in([x])}
         outputs = replaced(results[len(before) :], known.get)
         return [tape.let(name, x.value()) for name, x in zip(head.writes, outputs, strict=True)]

@@ -9,6 +9,7 @@ from attnproof.models.errors import SymbolicUseError
 from attnproof.models.terms import algebra, functions
 from attnproof.models.terms.node import Op, Term, Value, flag, lift, names_in, variable
 from attnproof.models.terms.substitution import Terms, substitute
+from attnproof.models.transformer.heads import Head
 from attnproof.verify.problems.problem import Variable
 from attnproof.verify.streams.purity import call_once
 from attnproof.verify.streams.statement import (
@@ -61,6 +62,8 @@ class Tape:
         self.parameters: list[Variable] = []
         self.streams: list[Stream] = []
         self.calls: list[ModelCall] = []
+        self.sides: dict[Head, list[list[Value]]] = {}  # the query, key and values of each head
+        self.states: dict[str, list[Term]] = {}  # of each recurrent head that runs forwards
         self.tokens: tuple[object, ...] = ()
         self.labels = {INDEX.payload: "position", LENGTH.payload: "length"}
         self._aliases: dict[str, tuple[Scope, Term]] = {}
