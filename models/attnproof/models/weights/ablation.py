@@ -11,6 +11,7 @@ import numpy as np
 
 from attnproof.models.errors import InputError
 from attnproof.models.terms.node import lift
+from attnproof.models.transformer.frozen import settle
 from attnproof.models.transformer.heads import Head
 from attnproof.models.transformer.model import Layer, Transformer
 from attnproof.models.weights import flow as steps
@@ -53,7 +54,9 @@ def ablate(model: Transformer, *names: str) -> Transformer:
     if weights and weights.flow:
         return _ablated_weights(weights, weights.flow, set(names)).model(title)
     layers = (_ablated_layer(x, depth, set(names)) for depth, x in enumerate(model.layers, 1))
-    return replace(model, layers=tuple(layers), name=title)
+    smaller = replace(model, layers=tuple(layers), name=title)
+    settle(smaller, assumes=(*model.assumes, *(weights.assumptions if weights else ())))
+    return smaller
 
 
 def _flow_parts(flow: Flow) -> Iterator[tuple[str, int, slice]]:

@@ -43,10 +43,15 @@ class Weights:
     arrays: Mapping[str, Array]
 
     @cached_property
+    def kept(self) -> Mapping[str, Array]:
+        """The arrays as the model has them. The user may go on to edit `arrays` in place."""
+        return {name: array.copy(order="K") for name, array in self.arrays.items()}
+
+    @cached_property
     def network(self) -> Network | Flow:
         if isinstance(self.description, FlowDescription):
-            return arrange_flow(self.description, self.arrays)
-        return arrange(self.description, self.arrays)
+            return arrange_flow(self.description, self.kept)
+        return arrange(self.description, self.kept)
 
     @cached_property
     def flow(self) -> Flow | None:
@@ -80,6 +85,8 @@ class Weights:
         return any(norm is not None and not norm.eps for norm in norms)
 
     def model(self, name: str = "model") -> Transformer:
+        if _contents(self.arrays) != _contents(self.kept):
+            return Weights(self.description, self.arrays).model(name)
         network = self.network
         model = lower_flow(network, name) if isinstance(network, Flow) else lower(network, name)
         settle(model, source=self)
@@ -101,6 +108,10 @@ class Weights:
         taken -= {shortest} if longest == 0 else set()
         settle(self, comparison=Comparison.of(model, self.network, originals, taken))
         return model
+
+
+def _contents(arrays: Mapping[str, Array]) -> dict[str, object]:
+    return {name: (x.dtype, x.shape, x.tobytes()) for name, x in arrays.items()}
 
 
 def weights_of(model: Transformer) -> Weights | None:
@@ -154,5 +165,5 @@ def save_weights(
         lengths = sorted(weights.comparison.lengths)
         version = WITH_COMPARISON if description.format == FORMAT else description.format
         description = replace(description, format=version, compared_lengths=lengths)
-    write_atomically(target, packed(weights.arrays, target.suffix))
+    write_atomically(target, packed(weights.kept, target.suffix))
     write_atomically(folder / "model.json", description_text(description))
