@@ -26,7 +26,7 @@ def row(verdict: Verdict) -> str:
 def tables(match: re.Match[str]) -> str:
     claims = [claim for claim in catalogue() if claim.name.startswith(tuple(match[2].split()))]
     groups = {
-        "Main theorems": [claim for claim in claims if claim.about.role == "main"],
+        "Main theorems": [claim for claim in claims if claim.about.role == "theorem"],
         "Statements that are false": [claim for claim in claims if claim.about.recorded_false],
     }
     sections = [
