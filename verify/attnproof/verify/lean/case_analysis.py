@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import z3
 
 from attnproof.models.terms.node import Op, Term, lift, node
+from attnproof.verify.lean.modes import satisfiable
 from attnproof.verify.lean.syntax import NotExportableError
 
 # An atom's number, or a constructor of Lean's `Formula` and its operands.
@@ -41,7 +42,7 @@ class Analysis:
                 mark = z3.Bool(f"case{k}")
                 self._marks |= {(k, True): mark, (k, False): z3.Not(mark)}
                 self._solver.add(mark == encode(term))
-        self.cases, _ = self._closed({})
+        self.cases, _ = self._closed({}, set())
 
     def _formula(self, term: Term, negated: bool = False) -> Formula:
         """In the shape that `Printer` gives it."""
@@ -68,14 +69,19 @@ class Analysis:
                 return self._formula(term.args[0])
         return self.atoms.setdefault(term, len(self.atoms))
 
-    def _closed(self, given: dict[int, bool]) -> tuple[str, set[int]]:
-        """The cases, and the given atoms that they rest on."""
-        open_ones = []
+    def _closed(self, given: dict[int, bool], met: set[int]) -> tuple[str, set[int]]:
+        """The cases, and the given atoms that they rest on. The formulas in `met` already hold."""
+        open_ones, met = [], {*met}
         for k, formula in enumerate(self._all):
+            if k in met:
+                continue
             value, atoms = _value(formula, given)
             if value is False:
-                return f"(Cases.fails (nat_lit {k}))", atoms
-            open_ones += [(formula, atoms)] if value is None else []
+                return f"fails {k}", atoms
+            if value:
+                met.add(k)
+            else:
+                open_ones.append((formula, atoms))
         open_ones.sort(key=lambda pair: len(pair[1]))
         forced = (
             (atom, side)
@@ -86,24 +92,24 @@ class Analysis:
         )
         if (choice := next(forced, None)) is None:
             if self._learn(given):
-                return self._closed(given)
+                return self._closed(given, met)
             choice = min(open_ones[0][1]), True
         self._splits += 1
         if self._splits > _MOST_SPLITS:
             raise NotExportableError("its proof has too many cases")
         (atom, first), branches, used = choice, {}, set()
         for side in (first, not first):
-            branches[side], own = self._closed(given | {atom: side})
+            branches[side], own = self._closed(given | {atom: side}, met)
             if atom not in own:
                 return branches[side], own
             used |= own
-        return f"(Cases.split (nat_lit {atom}) {branches[True]} {branches[False]})", used - {atom}
+        return f"split {atom} {branches[True]} {branches[False]}", used - {atom}
 
     def _learn(self, given: dict[int, bool]) -> bool:
         """Adds the fewest comparisons that cannot hold together, if there are any."""
 
         def core(pairs: list[tuple[int, bool]]) -> list[tuple[int, bool]] | None:
-            if self._solver.check(*(self._marks[pair] for pair in pairs)) != z3.unsat:
+            if satisfiable(self._solver, [self._marks[pair] for pair in pairs]):
                 return None
             found = {x.get_id() for x in self._solver.unsat_core()}
             return [pair for pair in pairs if self._marks[pair].get_id() in found]
@@ -147,9 +153,10 @@ def _value(formula: Formula, given: dict[int, bool]) -> tuple[bool | None, set[i
 
 
 def as_data(formula: Formula) -> str:
+    """In prefix notation."""
     if isinstance(formula, int):
-        return f"(Formula.atom (nat_lit {formula}))"
-    return f"(Formula.{' '.join([formula[0], *map(as_data, formula[1:])])})"
+        return str(formula)
+    return " ".join([formula[0], *map(as_data, formula[1:])])
 
 
 def as_proposition(formula: Formula, atom: Callable[[int], str]) -> str:

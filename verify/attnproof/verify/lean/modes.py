@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import and_
 from typing import Any, TypeAlias
 
 import z3
@@ -86,20 +88,14 @@ def unreachable_cubes(
 
 def _shortened(full: Cube, agreeing: dict[tuple[int, bool], int], count: int) -> Cube | None:
     """A few of its values that no mode has together."""
-
-    def left(pairs: Sequence[tuple[int, bool]]) -> int:
-        modes = (1 << count) - 1
-        for pair in pairs:
-            modes &= agreeing[pair]
-        return modes.bit_count()
-
-    if left([*full.items()]):
+    if reduce(and_, (agreeing[pair] for pair in full.items()), (1 << count) - 1):
         return None
     found = []
     for seed in full.items():
-        chosen = [seed]
-        while left(chosen):
-            chosen.append(min(full.items(), key=lambda pair: left([*chosen, pair])))
+        chosen, modes = [seed], agreeing[seed]
+        while modes:
+            chosen.append(min((((modes & agreeing[x]).bit_count(), x) for x in full.items()))[1])
+            modes &= agreeing[chosen[-1]]
         found.append(chosen)
     shortest = min(found, key=len)
     return dict(shortest)

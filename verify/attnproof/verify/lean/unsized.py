@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from attnproof.models.terms.letters import Token
 from attnproof.models.terms.node import Term, Value, lift
@@ -55,13 +55,8 @@ def by_induction(alphabet: Sequence[Token], least: int, most: int | None, body: 
         facts.add(negation(less(high, end)), "Rat.natCast_le_natCast.2 most")
     proof = _Proof(reading, most, Search(facts, claim).induction())
     source = [_CLASSICAL, letter_type(alphabet), *reading.definitions, statement]
-    uses = ("Facts", "Cases", *["Automata"] * bool(reading.lemmas))
+    uses = ("Facts", "Analysis", *["Automata"] * bool(reading.lemmas))
     return Theorem(("Semantics", "Words"), "\n\n".join(source), uses, proof.source())
-
-
-def _consed(items: Iterable[str]) -> str:
-    """A long list in brackets is elaborated in pieces, too late for what depends on it."""
-    return f"({' :: '.join([*items, '[]'])})"
 
 
 class _Proof:
@@ -116,27 +111,19 @@ class _Proof:
             f"    replace ih := ih (by omega)\n    exact ⟨{steps} trivial⟩"
         )
 
-    def _lemma(self, text: str) -> str:
+    def _lemma(self, text: str, command: str = "theorem") -> str:
         """Its name. Like cases share one lemma."""
         if text not in self._names:
             self._names[text] = f"lemma{len(self._lemmas)}"
-            self._lemmas.append(f"theorem {self._names[text]} {text}")
+            self._lemmas.append(f"{command} {self._names[text]} {text}")
         return self._names[text]
 
     def _inference(self, inference: Inference, number: int) -> str:
         analysis = inference.analysis
-        atoms, premises = (
-            [*analysis.atoms],
-            [*analysis.premises, *map(clash_formula, analysis.clashes)],
-        )
-        names = [f"p{k}" for k in range(len(atoms))]
-        goal, *given = (as_proposition(x, names.__getitem__) for x in (analysis.goal, *premises))
-        binders = " ".join(f"{{{x} : Prop}}" for x in names)
-        skeleton = self._lemma(
-            f"{binders} :\n    {' → '.join([*given, goal])} :=\n"
-            f"  by_analysis {_consed(names)} {as_data(analysis.goal)}\n"
-            f"    {_consed(map(as_data, premises))}\n    {analysis.cases}\n    (by decide +kernel)"
-        )
+        atoms = [*analysis.atoms]
+        premises = [*analysis.premises, *map(clash_formula, analysis.clashes)]
+        texts = as_data(analysis.goal), " ".join(map(as_data, premises)), analysis.cases
+        skeleton = self._lemma(str(len(atoms)) + "".join(f'\n  "{x}"' for x in texts), "analysis")
         arguments = [self._premise(x, number) for x in inference.premises]
         return " ".join([skeleton, *arguments, *(self._clash(x, atoms) for x in analysis.clashes)])
 
