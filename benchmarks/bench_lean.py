@@ -15,7 +15,13 @@ def measure():
     with tempfile.TemporaryDirectory() as folder:
         certified = ("--lean", folder, "--require", "certified")
         attnproof("prove", EXAMPLES / "majority.py", *certified)  # compiles the library
-        for name in ("majority.py", "dyck1.py", "previous_token.py"):
+        for name in (
+            "majority.py",
+            "dyck1.py",
+            "previous_token.py",
+            "anbncn.py",
+            "induction_head.py",
+        ):
             run, plain = (attnproof("prove", EXAMPLES / name, *flags) for flags in (certified, ()))
             yield Figure(
                 f"`prove {name} --lean`, all lengths",

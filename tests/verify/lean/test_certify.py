@@ -1,12 +1,16 @@
 """`--lean` and `certify`, and the folders that must never be certified."""
 
 import json
+import re
+import shutil
 import subprocess
 from dataclasses import replace
+from pathlib import Path
+from tempfile import mkdtemp
 
 import pytest
 
-from attnproof.models import Builder, where
+from attnproof.models import Builder, Relay, where
 from attnproof.verify import claim, invariant, prove, words
 from attnproof.verify.lean import project
 from attnproof.verify.lean.checking import check
@@ -47,6 +51,8 @@ def test_a_refutation_is_certified_and_builds_without_attnproof(lean, cli, files
     files({"brackets.py": BRACKETS})
     outcome = cli("prove", "brackets.py", "--lean", "theorems", "--json", "--jobs", 1)
     assert (outcome.status, outcome.result["witness"]["certified"]) == (1, True)
+    other_word = altered(tmp_path / "theorems", "[Letter.«')'»,", "[Letter.«'('»,")
+    assert "Lean rejected" in fault(other_word)
     subprocess.run(["lake", "build"], cwd=tmp_path / "theorems", check=True, capture_output=True)
     # What Lake built must not stand in for a proof that has since been emptied.
     (proof,) = tmp_path.glob("theorems/Claims/*/Proof.lean")
@@ -144,14 +150,14 @@ def test_names_and_tokens_stay_text(lean, tmp_path):
     assert prove(reads_the_token, lean=tmp_path, jobs=1).basis == "certified"
 
 
-def altered(folder, old, new):
-    """Edits the statement, and its digest too, so that only Lean can object."""
-    (entry,) = project.entries(folder)
-    text = (entry.folder / "Statement.lean").read_text()
+def altered(folder, old, new, file="Statement.lean"):
+    """A copy with one edit. The digest follows it, so that only Lean can object."""
+    (entry,) = project.entries(shutil.copytree(folder, Path(mkdtemp(dir=folder.parent), "copy")))
+    text = (entry.folder / file).read_text()
     assert old in text
-    (entry.folder / "Statement.lean").write_text(text := text.replace(old, new, 1))
+    (entry.folder / file).write_text(text.replace(old, new, 1))
     record = json.loads((entry.folder / "claim.json").read_text())
-    record["statement_sha256"] = project.digest(text.encode())
+    record["statement_sha256"] = project.digest((entry.folder / "Statement.lean").read_bytes())
     (entry.folder / "claim.json").write_text(json.dumps(record))
     return entry
 
@@ -207,6 +213,42 @@ def test_an_invariant_is_certified(lean, tmp_path):
         return s.x <= s.n
 
     assert prove(counts_at_most_the_length, lean=tmp_path, jobs=1).basis == "certified"
+    assert "Lean rejected" in fault(altered(tmp_path, "≤ ((fold", "< ((fold"))
+
+
+@pytest.mark.slow
+def test_a_label_or_the_found_invariant_cannot_be_changed(lean, tmp_path):
+    net = Builder(alphabet="ab")
+    token = net.one_hot("token")
+    first = net.classify(net.attend("first", value=token, pooling="leftmost"))
+
+    @claim(w=words("ab", length="all"))
+    def names_the_first_token(w):
+        return first(w) == w[0]
+
+    assert prove(names_the_first_token, lean=tmp_path, jobs=1).basis == "certified"
+    assert "Lean rejected" in fault(altered(tmp_path, "- 1) = 1)", "- 1) = 0)"))
+    proof = next(tmp_path.glob("Claims/*/Proof.lean")).read_text()
+    heading, part = re.search(r"(theorem invariant.*\n) *(.*) ∧\n", proof).groups()
+    weakened = altered(tmp_path, f"{heading}    {part}", f"{heading}    True", "Proof.lean")
+    assert "Lean rejected" in fault(weakened)
+
+
+@pytest.mark.slow
+def test_a_recurrent_head_is_followed_at_every_length(lean, tmp_path):
+    def remembers(lower):
+        net = Builder(alphabet="01-", prefix=["BOS"])
+        level = net.embed("level", {"0": -1, "1": 1})
+        model = net.positive(net.preisach("bit", signal=level, relays=[Relay(1, lower)]))
+
+        @claim(w=words("01-", length="all"))
+        def recalls_the_last_bit(w):
+            return model(w) == w.matches(".*1-*")
+
+        return recalls_the_last_bit
+
+    assert prove(remembers(-1), lean=tmp_path / "yes", jobs=1).basis == "certified"
+    assert prove(remembers(0), lean=tmp_path / "no", jobs=1).witness.certified
 
 
 def test_a_claim_that_catches_a_refusal_is_still_stated_whole(tmp_path, monkeypatch):

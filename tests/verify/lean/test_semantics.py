@@ -2,15 +2,19 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from itertools import product
 from random import Random
+from typing import get_args
 
 from hypothesis import Phase, given, settings
 
-from attnproof.models import Builder, Mask, sign, where
+from attnproof.models import Builder, Mask, sign, total, where
 from attnproof.models.errors import UndefinedError
 from attnproof.models.replay import transformer as plain
 from attnproof.models.replay.terms import enter, leave
 from attnproof.models.terms.node import lift
+from attnproof.models.transformer.heads import Pooling
+from attnproof.models.transformer.model import ReadoutKind, ReadoutPositions
 from attnproof.verify.lean import project
 from attnproof.verify.lean.channels import Channels
 from attnproof.verify.lean.checking import check
@@ -57,6 +61,22 @@ def unusual_model():
     return replace(model, embedding=replace(model.embedding, position_table=rows))
 
 
+def scanning_both_ways():
+    net = Builder(alphabet="ab", suffix=["EOS"])
+    x = net.embed("x", {"a": 3, "b": Fraction(-1, 2), "EOS": 1})
+    back = net.scan("back", signal=x, start=1, step=lambda s, x: s / x + 1, backward=True)
+    pair = net.scan("on", signal=back, start=[0, 1], step=lambda s, y: [s[1], s[0] + y])
+    return net.output(*pair, at="all_but_prefix")
+
+
+def masked_in_each_way():
+    net = Builder(alphabet="ab", prefix=["BOS"])
+    x = net.map("x", net.embed("letter", {"a": 1, "b": -2}) + net.position("i") / net.length("n"))
+    fields = product((None, -1, 0, 1), (None, frozenset({-2, 0, 1})), (0, 1), (None, -1, 1))
+    heads = [net.attend(f"h{k}", value=x, mask=Mask(*own)) for k, own in enumerate(fields)]
+    return net.output(total(k * head for k, head in enumerate(heads, 1)), at="all_but_prefix")
+
+
 def undefined_from_length_three():
     net = Builder(alphabet="ab")
     return net.output(net.attend("mean", value=net.map("x", 1 / (net.position("i") - 3))))
@@ -89,14 +109,24 @@ def expectations(model, channels, random):
 
 def test_lean_and_the_plain_executor_give_the_same_values(lean, tmp_path):
     random, names, sources, parts = Random(0), Names(), [letter_type(LETTERS)], []
-    for model in [unusual_model(), undefined_from_length_three(), *random_models()]:
+    chosen = (unusual_model, scanning_both_ways, masked_in_each_way, undefined_from_length_three)
+    compared = []
+    for model in [*(make() for make in chosen), *random_models()]:
         try:
             channels = Channels(model, LETTERS, names)
         except NotExportableError:
             continue  # an irrational encoding of positions
+        compared.append(model)
         sources.append(channels.source)
         parts.append(conjunction(expectations(model, channels, random)))
     assert len(parts) > 15
+    assert {x.readout.kind for x in compared} == {*get_args(ReadoutKind)}
+    assert {x.readout.positions for x in compared} == {*get_args(ReadoutPositions)}
+    assert {getattr(x, "pooling", None) for y in compared for x in y.heads()} == {
+        *get_args(Pooling),
+        None,
+    }
+    assert {x.embedding.alphabet is None for x in compared} == {True, False}
     assert any("¬" in part for part in parts)
     whole = conjunction((f"({part})" for part in parts), " ∧\n  ")
     statement = "\n".join([*sources, f"def statement : Prop :=\n  {whole}"])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from attnproof.models.terms.letters import Token
 from attnproof.models.terms.node import Op, Term, Value, flag, node, variable, walk
 from attnproof.models.transformer.model import LENGTH, POSITION
-from attnproof.verify.lean.channels import Channels
+from attnproof.verify.lean.channels import Carried, Channels
 from attnproof.verify.lean.syntax import Printer, letter, replaced
 
 HOLE = "\0"  # where a source's text takes its place; users' text never holds it
@@ -147,6 +147,7 @@ class Atoms:
         for x in self.inside([term]):
             if x.payload in channels.meanings:
                 meaning = ChannelOf(channels, x.payload)
-                source = Source(f"({x.payload} w {HOLE})", meaning, x.is_bool, markers=markers)
+                running = isinstance(channels.meanings[x.payload], Carried)
+                source = Source(f"({x.payload} w {HOLE})", meaning, x.is_bool, running, markers)
                 values[x.payload] = self.at(source, place)
         return replaced([term], values)[0]

@@ -19,7 +19,6 @@ from attnproof.models.transformer.heads import (
     Mask,
     key_slot,
     query_slot,
-    signal_slot,
 )
 from attnproof.models.transformer.model import LENGTH, POSITION, Transformer
 from attnproof.verify.lean.formal import formal_text, is_formal
@@ -59,8 +58,16 @@ class Attended:
     value: Term
 
 
+@dataclass(frozen=True, eq=False)
+class Carried:
+    """A part of a recurrent head's state before a position. `step` is its value after it."""
+
+    start: Term
+    step: Term
+
+
 # A term is position-wise. None stands for a channel that only evaluation can follow.
-Channel = Embedded | Attended | Term | None
+Channel = Embedded | Attended | Carried | Term | None
 
 
 def at_key(term: Term) -> Term:
@@ -85,6 +92,7 @@ class Channels(Runner[Term]):
         embedding, plan = model.embedding, plan_of(model)
         self.model, self._letters, self._names = model, letters, names
         self.meanings: dict[str, Channel] = {}
+        self.tabled: dict[str, Term] = {}  # of each channel with a position table, the rest of it
         self.formal: set[Term] = set()  # the channels that depend on exp, here and at the key
         self.conditions: list[Term] = []  # for being defined, at each position
         self.pair_conditions: list[str] = []  # the same, over the keys that position i sees
@@ -181,7 +189,9 @@ class Channels(Runner[Term]):
             return column
         self.conditions += nonzero_divisors(added)
         body = f"{self.text(column)} + {listed(map(self.text, added))}.getD i 0"
-        return self._define(channel, body, None)
+        tabled = self._define(channel, body, None)
+        self.tabled[tabled.payload] = column
+        return tabled
 
     def _read(self, terms: Iterable[Term], stream: Mapping[str, Term]) -> list[Term]:
         read = replaced(terms, stream)
@@ -201,13 +211,14 @@ class Channels(Runner[Term]):
         self.pair_conditions += [f"(∀ j : Nat, j ∈ {visible} → {self.text(x)})" for x in conditions]
         pooling, columns = self._pooling(head, score), []
         for name, value in zip(step.names, self._read(head.values.values(), stream), strict=True):
+            meaning = Attended(pooling, head.mask, score, value)
             if pooling == "softmax" or is_formal(value, self.formal):
                 body = self._formal_head(pooling, visible, score, at_key(value))
-                columns.append(self._define(name, body, None, "Formal"))
+                columns.append(self._define(name, body, meaning, "Formal"))
                 continue
             body = f"attend .{pooling} {visible} {self.function(score)}"
             body += f"\n    {self.function(at_key(value))}"
-            columns.append(self._define(name, body, Attended(pooling, head.mask, score, value)))
+            columns.append(self._define(name, body, meaning))
         return columns
 
     def _pooling(self, head: Head, score: Term) -> str:
@@ -234,33 +245,34 @@ class Channels(Runner[Term]):
         signals = self._read(head.signals, stream)
         if any(is_formal(x, self.formal) for x in signals):
             raise NotExportableError(f"the recurrent head {head.name} reads a softmax")
-        slots = {signal_slot(k).payload: x for k, x in enumerate(signals)}
-        state = {
-            (flag if x.is_bool else variable)(name): f"(s.getD {k} 0{' = 1' * x.is_bool})"
-            for k, (name, x) in enumerate(zip(head.slots, head.start, strict=False))
-        }
-
-        def shown(term: Term, place: str = "i") -> str:
-            (term,) = replaced([term], slots)
-            return Printer(self.known([term], place) | state)(term)
-
-        def numbers(terms: Iterable[Term], place: str) -> str:
-            return listed(shown(node(Op.INDICATOR, (x,)) if x.is_bool else x, place) for x in terms)
-
+        held = [variable(f"@held:{k}") for k in range(len(head.start))]
+        state = [lift(x == 1) if y.is_bool else x for x, y in zip(held, head.start, strict=True)]
+        slots = dict(zip(head.slots, [*state, *signals], strict=True))
+        starts, steps = (
+            [node(Op.INDICATOR, (x,)) if x.is_bool else x for x in replaced(terms, slots)]
+            for terms in (head.start, head.step)
+        )
         place, seen = "j", "i"
         if head.backward:
             place, seen = f"({self.size} - 1 - j)", f"({self.size} - 1 - i)"
+        show = Printer(
+            self.known(steps, place) | {x: f"(s.getD {k} 0)" for k, x in enumerate(held)}
+        )
         name = self._names.fresh(f"{head.name}_state")
         self._sources.append(
             f"def {name} (w : {self._word}) (i : Nat) : List Rat :=\n"
-            f"  scan {numbers(head.start, place)} (fun s j => {numbers(head.step, place)}) {seen}"
+            f"  scan {listed(map(show, starts))} (fun s j => {listed(map(show, steps))}) {seen}"
         )
-        conditions = nonzero_divisors([*head.step, *head.outputs.values()])
-        self.pair_conditions += [f"(∀ s ∈ [{name} w i], {shown(x)})" for x in conditions]
-        return [
-            self._define(wish, f"let s := {name} w i; {shown(term)}", None)
-            for wish, term in zip(step.names, head.outputs.values(), strict=True)
-        ]
+        parts = {
+            x.payload: self._define(f"{head.name}_before", f"({name} w i).getD {k} 0", None)
+            for k, x in enumerate(held)
+        }
+        for part, start, after in zip(
+            parts.values(), starts, self._read(steps, parts), strict=True
+        ):
+            self.meanings[part.payload] = None if head.backward else Carried(start, after)
+        outputs = self._read(replaced(head.outputs.values(), slots), parts)
+        return list(map(self._mapped, step.names, outputs))
 
     def _definedness(self) -> str | None:
         """The name of the condition that no divisor before the read-out is 0, if there is one."""

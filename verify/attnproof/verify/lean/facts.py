@@ -32,7 +32,7 @@ from attnproof.verify.lean.atoms import (
     Source,
     letter_is,
 )
-from attnproof.verify.lean.channels import Attended, Embedded
+from attnproof.verify.lean.channels import Attended, Carried, Embedded
 from attnproof.verify.lean.open_words import both, either, negation
 from attnproof.verify.lean.syntax import (
     NotExportableError,
@@ -270,13 +270,20 @@ class Facts:
                 value = self.atoms.of_model(channel.channels, meaning, place)
                 self.study(value)
                 self.define(atom, value, "Iff.rfl" if atom.is_bool else "by rfl")
+            case Carried(start, step):
+                before = place.moved(-1)
+                value = (
+                    start if place == START else self.atoms.of_model(channel.channels, step, before)
+                )
+                self.study(value)
+                self.add(equal(atom, value), "by rfl")
             case Embedded(table):
                 self._embedded(atom, channel, dict(table), place)
             case Attended():
                 self._heads(self, atom, channel, meaning, place)
             case None:
                 raise NotExportableError(
-                    f"{channel.channels.model.name} has a position table or a recurrent head"
+                    f"{channel.channels.model.name} has a position table or a backward scan"
                 )
 
     def _embedded(

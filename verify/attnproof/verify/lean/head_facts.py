@@ -226,7 +226,9 @@ def _values(channels: Channels, name: str) -> list[Rational]:
     if isinstance(meaning, Embedded):
         return list(meaning.table.values())
     if not isinstance(meaning, Term | Attended):
-        raise NotExportableError("a query depends on the position, in a way that the library lacks")
+        raise NotExportableError(
+            "a query reads a position or a state, in a way that the library lacks"
+        )
     term = meaning if isinstance(meaning, Term) else meaning.value
     names, found = names_in([term]), [] if isinstance(meaning, Term) else [0]
     for row in _queries(channels, names):

@@ -94,7 +94,7 @@ def _shortened(full: Cube, agreeing: dict[tuple[int, bool], int], count: int) ->
     for seed in full.items():
         chosen, modes = [seed], agreeing[seed]
         while modes:
-            chosen.append(min((((modes & agreeing[x]).bit_count(), x) for x in full.items()))[1])
+            chosen.append(min(((modes & agreeing[x]).bit_count(), x) for x in full.items())[1])
             modes &= agreeing[chosen[-1]]
         found.append(chosen)
     shortest = min(found, key=len)

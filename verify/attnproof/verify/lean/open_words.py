@@ -105,9 +105,11 @@ class Reading:
     def require(self, k: Place, conditions: Iterable[Term], markers: int = 0) -> None:
         """The claim is defined only if these hold wherever `k` ranges."""
         start, end = self.ranges[k.base]
+        while end.base in self.ranges:  # the end of a prefix, which goes as far as the whole does
+            end = self.ranges[end.base][1].moved(end.shift - 1)
         if (body := both(conditions)) is not lift(True):
             body = either(self.number(k) < start, body) if start else body
-            self.defined.append(self.every(k, body, end if end.base == END.base else END, markers))
+            self.defined.append(self.every(k, body, end, markers))
 
     def of_word(self, source: Source, end: Place) -> Term:
         if end != END:
@@ -126,7 +128,7 @@ class Reading:
         if channels.formal:
             raise NotExportableError(f"{model.name} uses softmax, which Lean follows word by word")
         if channels.pair_conditions:
-            raise NotExportableError(f"{model.name} divides in a score or in a recurrent head")
+            raise NotExportableError(f"{model.name} divides in a score")
         self.definitions.append(channels.source)
         before, after = len(embedding.prefix), len(embedding.suffix)
         size = END.moved(before + after)

@@ -30,8 +30,8 @@ Body = Callable[[OpenWord], tuple[Value, Value]]
 _CLASSICAL = "open Classical"
 
 
-def by_induction(alphabet: Sequence[Token], least: int, most: int | None, body: Body) -> Theorem:
-    reading = Reading(alphabet, least)
+def claim_on_a_word(reading: Reading, body: Body) -> Term:
+    """That it is defined and holds."""
     assumed, goal = map(lift, body(reading.word()))
     reading.closed([assumed, goal], START.base)
     claim = both([*reading.defined, *nonzero_divisors([goal]), goal])
@@ -39,6 +39,12 @@ def by_induction(alphabet: Sequence[Token], least: int, most: int | None, body: 
         # What an assumption reads must be defined whether or not it holds.
         first = [*reading.defined, *nonzero_divisors([assumed])]
         claim = both([*first, either(negation(assumed), claim)])
+    return claim
+
+
+def by_induction(alphabet: Sequence[Token], least: int, most: int | None, body: Body) -> Theorem:
+    reading = Reading(alphabet, least)
+    claim = claim_on_a_word(reading, body)
     if least == 0 and reading.labels:
         raise NotExportableError("it takes an argmax, and covers the empty word")
     lengths = f"{least} ≤ w.length" + ("" if most is None else f" → w.length ≤ {most}")
