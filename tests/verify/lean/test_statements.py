@@ -7,21 +7,21 @@ from random import Random
 import pytest
 
 from attnproof.models import Builder, where
-from attnproof.verify import assume, claim, words
-from attnproof.verify.lean import project, sized
+from attnproof.verify import assume, claim, prove, words
+from attnproof.verify.lean import sized
 from attnproof.verify.lean.bodies import body_of
-from attnproof.verify.lean.checking import check
+from attnproof.verify.lean.exporting import theorem_for
 from attnproof.verify.lean.open_words import Reading
 from attnproof.verify.lean.syntax import conjunction, letter, letter_type, listed
 from attnproof.verify.lean.theorem import Theorem
 from attnproof.verify.lean.unsized import claim_on_a_word
-from attnproof.verify.problems.about import About
 
 ALPHABET = "abc"
 LENGTHS = (2, 4)
 DECIDABLE = """\
 instance {α} [DecidableEq α] (r : Regex α) (u) : Decidable (Matches r u) :=
-  decidable_of_iff ((u.foldl allAfter [r]).any (·.nullable)) ((matches_after [r] u).symm.trans (by simp))"""
+  decidable_of_iff ((u.foldl allAfter [r]).any (·.nullable))
+    ((matches_after [r] u).symm.trans (by simp))"""
 
 
 def model(kind, at):
@@ -83,7 +83,7 @@ READ_OUTS = [
 
 
 def samples(stated, length, random):
-    """A word on which it holds, and one on which it fails or is undefined, as far as there are any."""
+    """A word on which it holds and one on which it does not, as far as there are any."""
     problem, points = stated.problem({"length": length}), list(product(range(3), repeat=length))
     random.shuffle(points)
     return {
@@ -112,7 +112,7 @@ def for_one_length(stated):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("functions", [FORMS, READ_OUTS], ids=["forms", "read-outs"])
-def test_a_statement_says_what_its_claim_says(lean, tmp_path, functions):
+def test_a_statement_says_what_its_claim_says(rejection, functions):
     random, sources = Random(0), [DECIDABLE]
     for function in functions:
         stated = claim(w=words(ALPHABET, length=LENGTHS))(function)
@@ -128,6 +128,28 @@ def test_a_statement_says_what_its_claim_says(lean, tmp_path, functions):
             sources.append(f"namespace {name}\n{source}\n{checked}\nend {name}")
     statement = "\n".join([*sources, "def statement : Prop := True"])
     theorem = Theorem(("Automata",), statement, (), "theorem verdict : statement := trivial")
-    entry = project.Entry(tmp_path, "Statements")
-    project.write(entry, About("statements"), "proved", theorem)
-    assert check(entry, seconds=600, memory_mb=4096).fault is None
+    assert rejection(theorem) is None
+
+
+def counting_its_calls(form):
+    def function(w):
+        seen = []
+        return form(w, lambda *_: seen.append(1) or len(seen) <= 4)
+
+    return function
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        counting_its_calls(lambda w, own: w.every_position(own)),
+        counting_its_calls(lambda w, own: w.every_prefix(own)),
+        counting_its_calls(lambda w, own: w.fold(True, own)),
+        lambda w: w[1:].every_position(lambda k: assume(w[0] == "a") or True),
+    ],
+)
+def test_a_function_whose_calls_differ_is_not_read_once_for_all(function):
+    stated = claim(w=words(ALPHABET, length=range(1, 3)))(function)
+    text = theorem_for(stated, prove(stated, jobs=1)).statement
+    assert "w.length = 1" in text
+    assert "w.length = 2" in text

@@ -17,6 +17,7 @@ from attnproof.models.terms.operand import Operand
 from attnproof.models.terms.regular import dfa_of
 from attnproof.models.terms.word_forms import StateShape
 from attnproof.models.transformer.model import Transformer
+from attnproof.verify.claims.function import _assumed
 from attnproof.verify.lean.atoms import (
     CAST,
     END,
@@ -44,6 +45,7 @@ from attnproof.verify.lean.syntax import (
     listed,
     nonzero_divisors,
 )
+from attnproof.verify.streams.purity import call_once
 
 
 def both(conditions: Iterable[Value]) -> Term:
@@ -58,6 +60,14 @@ def negation(condition: Term) -> Term:
 
 def either(*conditions: Term) -> Term:
     return negation(both(map(negation, conditions)))
+
+
+def _once(function: Callable[..., Any], *arguments: object) -> Any:
+    """One call of a user's function stands for any number, even none, so it must leave no trace."""
+    made, result = len(_assumed.get() or ()), call_once(function, *arguments)
+    if len(_assumed.get() or ()) != made:
+        raise NotExportableError("it calls assume() for each position")
+    return result
 
 
 class Reading:
@@ -246,11 +256,11 @@ class OpenWord(Operand):
         return reading.every(k, body, self._end)
 
     def every_position(self, holds: Callable[[Term], object]) -> Term:
-        return self._all(lambda k: holds(self.reading.number(k) - self._start))
+        return self._all(lambda k: _once(holds, self.reading.number(k) - self._start))
 
     def every_prefix(self, holds: Callable[[OpenWord], object]) -> Term:
         return self._all(
-            lambda k: holds(OpenWord(self.reading, self._item, self._start, k.moved(1)))
+            lambda k: _once(holds, OpenWord(self.reading, self._item, self._start, k.moved(1)))
         )
 
     def each(self, function: Callable[[Any], object]) -> OpenWord:
@@ -283,7 +293,7 @@ class OpenWord(Operand):
             )
 
         before = [atoms.at(Source(text, None, running=True), k) for text in texts]
-        after = shape.flat(step(shaped(before), self._item(k)))
+        after = shape.flat(_once(step, shaped(before), self._item(k)))
         starts, steps = ([functions.total([x]) for x in terms] for terms in (first, after))
         reading.closed(starts, START.base)
         reading.closed(steps, k.base)
