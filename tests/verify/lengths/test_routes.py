@@ -1,11 +1,23 @@
 """Each route proves a right model, and refutes one that first goes wrong on a long word."""
 
 from fractions import Fraction
+from html import unescape
 
 import pytest
 
 from attnproof.models import OFFSET, Builder, Relay, at_key, minimum, where
-from attnproof.verify import Conformance, ModelEquivalence, claim, fuzz, lemma, prove, reals, words
+from attnproof.verify import (
+    Conformance,
+    ModelEquivalence,
+    assume,
+    claim,
+    fuzz,
+    integers,
+    lemma,
+    prove,
+    reals,
+    words,
+)
 from attnproof.verify.lengths import automata
 from attnproof.verify.runtime.limits import InternalError
 
@@ -137,6 +149,52 @@ def test_the_checks_are_saved_and_the_invariant_is_shown(cli, root, tmp_path):
     assert cli("check", model, "--spec", "dyck1", *flags).result["scope"]["all_sizes"]
     assert len(list((tmp_path / "q").glob("*.smt2"))) == 3
     assert "count(')') = count('(')" in (tmp_path / "r.md").read_text()
+
+
+def test_the_automaton_is_drawn_and_its_values_are_named(cli, files, tmp_path):
+    text = """
+    from attnproof.models import Builder
+    from attnproof.verify import claim, words
+    net = Builder("ab")
+    model = net.accept(net.embed("a", {"a": 1}) > 0)
+    @claim(w=words("ab", length="all"))
+    def ends_in_a(w): return model(w) == w.matches(".*a")
+    """
+    files({"c.py": text})
+    assert cli("prove", "c.py", "--report=r.html").status == 0
+    page = unescape((tmp_path / "r.html").read_text())
+    assert all(part in page for part in ("<svg", "matches('.*a')", "output of model"))
+
+
+@pytest.mark.parametrize(("pooling", "kind"), [("rightmost", "proved"), ("leftmost", "refuted")])
+def test_a_pointer_that_is_doubled(pooling, kind):
+    """A position points just past the latest earlier copy of its token, or else to 0."""
+    net = Builder("ab")
+    token, i = net.one_hot("token"), net.position("i")
+    before = net.attend("before", value=token, score=OFFSET, mask="strict")
+    how = {"query": token, "key": before, "mask": "causal", "pooling": pooling}
+    place, a, b = net.attend("hit", value=[i, *before], **how)
+    once = net.map("once", where(a * token["a"] + b * token["b"] == 1, place, 0))
+    twice = net.attend("twice", value=once, query=[2 * once, -1], key=[i, i * i], mask="causal")
+    model = net.output(where(once == 0, 0, twice))
+
+    def holds(w, first, second):
+        def at(k):
+            return w[where((k >= 1) & (k <= w.length), k - 1, 0)]
+
+        def points(source, to):
+            none_later = w.every_position(
+                lambda k: (k + 2 <= to) | (k + 2 > source) | (w[k] != at(source))
+            )
+            return none_later & (
+                (to == 0) | (to >= 2) & (to <= source) & (at(to - 1) == at(source))
+            )
+
+        assume(points(w.length, first) & points(first, second))
+        return model(w) == second
+
+    stated = claim(w=words("ab", length="all"), first=integers(0), second=integers(0))(holds)
+    assert decided(stated, "positions").kind == kind
 
 
 def test_fuzz_tries_long_patterns():

@@ -1,6 +1,7 @@
 """What a proof for all lengths ended in: an invariant, an automaton, or instances."""
 
 from collections.abc import Mapping
+from textwrap import shorten
 from typing import Any
 
 from attnproof.models.phrases import plural
@@ -30,44 +31,46 @@ def _automaton(found: Mapping[str, Any], pictures: bool) -> list[Block]:
     summary = f"Automata: {len(sizes)}, the largest with {plural(max(sizes, default=1), 'state')}."
     if "edges" not in found:
         return [Paragraph(summary)]
-    caption = f"Each move reads token / {', '.join(found['values'])}. It starts in state 0."
-    if pictures:
-        return [
-            Paragraph(summary),
-            Picture("The last automaton", _drawing(found["edges"]), caption),
-        ]
-    return [
-        Paragraph(summary),
-        Table("The last automaton", ["from", "on", "to"], found["edges"], caption),
-    ]
+    moves = [[source, *text.rsplit(" / ", 1), target] for source, text, target in found["edges"]]
+    caption = f"The values are those of {'; '.join(found['values'])}."
+    table = Table("Its moves", ["from", "token", "values", "to"], moves, caption)
+    drawn = [Picture("The last automaton", _drawing(moves), "")] if pictures else []
+    return [Paragraph(f"{summary} The last starts in state 0."), *drawn, table]
 
 
-def _drawing(edges: list[list[Any]]) -> str:
+def _drawing(moves: list[list[Any]]) -> str:
     """The states in a ring, and the moves between two of them on one arrow."""
     from cmath import exp, pi
 
     from attnproof.verify.report.figures import new_figure, svg
 
-    moves: dict[tuple[int, int], list[str]] = {}
-    for source, text, target in edges:
-        moves.setdefault((source, target), []).append(text)
-    count = 1 + max(map(max, moves))
+    arrows: dict[tuple[int, int], dict[str, None]] = {}
+    for source, token, _, target in moves:
+        arrows.setdefault((source, target), {})[token] = None
+    count = 1 + max(map(max, arrows))
     spots = [-exp(-2j * pi * k / count) for k in range(count)]
-    figure = new_figure(5.0, 4.0)
+    figure = new_figure(side := 3.5 + count / 4, side)
     axes = figure.subplots()
-    axes.set(xlim=(-1.7, 1.7), ylim=(-1.4, 1.4))
+    axes.set(xlim=(-1.5, 1.5), ylim=(-1.5, 1.5), aspect="equal")
     axes.axis("off")
-    centred: dict[str, Any] = {"ha": "center", "va": "center", "parse_math": False}
-    arrow = {"arrowstyle": "->", "connectionstyle": "arc3,rad=0.15", "shrinkA": 12, "shrinkB": 12}
+
+    def write(spot: complex, text: str, size: int, **box: Any) -> None:
+        centred: dict[str, Any] = {"ha": "center", "va": "center", "parse_math": False}
+        axes.text(spot.real, spot.imag, text, fontsize=size, bbox=box, zorder=4, **centred)
+
     for k, spot in enumerate(spots):
-        axes.text(
-            spot.real, spot.imag, str(k), bbox={"boxstyle": "circle", "fc": "#e3eefc"}, **centred
+        write(spot, str(k), 10, boxstyle="circle", fc="#e3eefc")
+    for (source, target), tokens in arrows.items():
+        a, b, bend, gap = spots[source], spots[target], 0.15, 12
+        if source == target:
+            a, b, bend, gap = a * (1.08 - 0.06j), a * (1.08 + 0.06j), 3.0, 0
+        style = {"connectionstyle": f"arc3,rad={bend}", "shrinkA": gap, "shrinkB": gap}
+        style |= {"arrowstyle": "->", "color": "#777"}
+        axes.annotate("", (b.real, b.imag), (a.real, a.imag), arrowprops=style)
+        # On the curve, and short of the middle, where arrows cross most.
+        t = 0.5 if source == target else 0.35
+        place = a + (b - a) * (t - 2j * bend * t * (1 - t))
+        write(
+            place, shorten(", ".join(tokens), 18, placeholder=" …"), 8, fc="white", ec="none", pad=1
         )
-    for (source, target), texts in moves.items():
-        a, b = spots[source], spots[target]
-        place = 1.3 * a if source == target else 0.6 * a + 0.4 * b - 0.12j * (b - a)
-        if source != target:
-            axes.annotate("", (b.real, b.imag), (a.real, a.imag), arrowprops=arrow)
-        label = "\n".join(("stay: " if source == target else "") + text for text in texts)
-        axes.text(place.real, place.imag, label, fontsize=7, **centred)
     return svg(figure)

@@ -80,9 +80,9 @@ class OpenWord(Operand):
             return between(0, extra)
         return algebra.conjoin([algebra.at_most(1, INDEX), algebra.at_most(INDEX, self.span)])
 
-    def _at_end(self, running: Value, empty: Value) -> Term:
+    def _at_end(self, running: Value, empty: Value, label: str = "") -> Term:
         """A value that runs along the word, at its last entry."""
-        last = self.tape.at(self.size, running)
+        last = self.tape.at(self.size, running, label)
         extra = algebra.subtract(self.size, LENGTH)
         if self.size is not INDEX and not (isinstance(extra, int) and self.tape.least + extra > 0):
             never = isinstance(extra, int) and extra >= 0
@@ -205,7 +205,7 @@ class OpenWord(Operand):
         step = moves(0, len(dfa.moves))
         (after,) = self.tape.scan([state], [0], [step], self._inside)
         accepts = algebra.disjoin(algebra.equal(after, k) for k in sorted(dfa.accepting))
-        return self._at_end(accepts, 0 in dfa.accepting)
+        return self._at_end(accepts, 0 in dfa.accepting, f"matches({pattern!r})")
 
     def fold(self, start: object, step: Callable[[Any, Any], object]) -> Any:
         tape, scope = self.tape, Scope(self._inside, folding=True)
@@ -276,4 +276,5 @@ class OpenWord(Operand):
             size, span = (algebra.total([x, extra]) for x in (self.size, self.span))
             return OpenWord(tape, item, size, self.scope, span)
         place = 1 - before if readout.positions == "first" else algebra.total([self.size, after])
-        return mapped(item, lambda x: tape.alias(tape.at(place, x), self.scope))
+        label = f"output of {model.name}"
+        return mapped(item, lambda x: tape.alias(tape.at(place, x, label), self.scope))

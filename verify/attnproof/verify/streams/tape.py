@@ -92,21 +92,24 @@ class Tape:
             self.streams.append(Let(self._known[key], value))
         return self._known[key]
 
-    def at(self, index: Value, value: Value) -> Value:
+    def at(self, index: Value, value: Value, label: str = "") -> Value:
         """The value at the position with this `INDEX`; 0 or false off the tape."""
         if index is INDEX:
             return value
         if algebra.is_condition(value):
-            return algebra.positive(self.at(index, algebra.indicator(value)))
+            return algebra.positive(self.at(index, algebra.indicator(value), label))
         shift, weights, atoms = algebra.parts(index)
         for k, atom in enumerate(atoms):
             if atom.op is Op.CHOOSE and len(atoms) == 1:
                 test, *branches = (x.value() for x in atom.args)
                 places = (algebra.linear(shift, [weights[k]], [x]) for x in branches)
-                return algebra.choose(test, *(self.at(place, value) for place in places))
+                return algebra.choose(test, *(self.at(place, value, label) for place in places))
         if (key := ("at", lift(index), lift(value))) not in self._known:
-            label = self.labels.get(value.payload) if lift(value).op is Op.VAR else None  # type: ignore[union-attr]
-            self._known[key] = self.fresh(label or "entry")
+            read = [self.labels.get(name, "") for name in names_in([value])]
+            own = read[0] if lift(value).op is Op.VAR else label
+            self._known[key] = self.fresh(
+                own or f"value from {' and '.join(read[:2]) or 'the word'}"
+            )
             self.streams.append(At(self._known[key], lift(index), lift(value)))
         return self._known[key]
 
