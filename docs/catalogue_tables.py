@@ -1,10 +1,15 @@
-"""Rewrites the tables between the markers in catalogue.md, deciding each entry that they show.
+"""Rewrites the tables between the markers in catalogue.md, deciding each entry with Lean.
 
-They hold the main theorems and the entries recorded as false; `attnproof list` has the rest.
+They hold the main theorems and the entries recorded as false, and name the others that Lean
+checks. `attnproof list` has the rest.
 """
 
 import re
+import shutil
+import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from textwrap import fill
 
 from attnproof.verify import Verdict, prove
 from attnproof.verify.cli.targets import catalogue
@@ -23,21 +28,34 @@ def row(verdict: Verdict) -> str:
     return f"| `{verdict.claim}` | {cell(verdict.about.statement)} | {outcome.rstrip('; ')} |\n"
 
 
-def tables(match: re.Match[str]) -> str:
-    claims = [claim for claim in catalogue() if claim.name.startswith(tuple(match[2].split()))]
+def sections(verdicts: list[Verdict]) -> str:
     groups = {
-        "Main theorems": [claim for claim in claims if claim.about.role == "theorem"],
-        "Statements that are false": [claim for claim in claims if claim.about.recorded_false],
+        "Main theorems": [x for x in verdicts if x.about.role == "theorem"],
+        "Statements that are false": [x for x in verdicts if x.about.recorded_false],
     }
-    sections = [
-        f"### {title}\n\n{HEADER}{''.join(row(prove(claim)) for claim in group)}"
+    texts = [
+        f"### {title}\n\n{HEADER}{''.join(map(row, group))}"
         for title, group in groups.items()
         if group
     ]
-    return match[1] + "\n".join(sections) + match[3]
+    shown = {x.claim for group in groups.values() for x in group}
+    others = [f"`{x.claim}`" for x in verdicts if x.basis == "certified" and x.claim not in shown]
+    if others:
+        text = f"Also proved and checked by Lean: {', '.join(others)}."
+        texts.append(fill(text, 100, break_on_hyphens=False) + "\n")
+    return "\n".join(texts)
+
+
+def tables(match: re.Match[str]) -> str:
+    claims = [claim for claim in catalogue() if claim.name.startswith(tuple(match[2].split()))]
+    with TemporaryDirectory() as folder:
+        verdicts = [prove(claim, lean=folder) for claim in claims]
+    return match[1] + sections(verdicts) + match[3]
 
 
 if __name__ == "__main__":
+    if shutil.which("lean") is None:
+        sys.exit("The tables show what Lean checks, so it must be on the path; see docs/lean.md.")
     for page in Path(__file__).parent.glob("*.md"):
         if TABLES.search(text := page.read_text()):
             page.write_text(TABLES.sub(tables, text))

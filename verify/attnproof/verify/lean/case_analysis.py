@@ -20,7 +20,7 @@ Formula: TypeAlias = Any
 Clash: TypeAlias = tuple[tuple[int, bool], ...]
 
 _SIGNS = {"and": "∧", "or": "∨", "imp": "→", "iff": "↔"}
-_MOST_SPLITS = 20_000
+_MOST_SPLITS = 5_000
 
 
 class Analysis:
