@@ -33,6 +33,7 @@ for most in (1, 3):
 """
 CHANGES = {
     "a dict": ("{}", "held['most'] = most", "held['most']"),
+    "a dict that grows": ("{}", "held[most] = most", "max(held.values())"),
     "a list": ("[0]", "held[0] = most", "held[0]"),
     "a list that grows": ("[]", "held.append(most)", "held[-1]"),
     "a set": ("set()", "held.add(most)", "max(held)"),

@@ -203,6 +203,17 @@ def _terms_in(items: Iterable[object]) -> Iterator[Term]:
             yield from _terms_in(item)
 
 
+def _require_spelt_out(text: str, word: Iterable[object]) -> None:
+    """A string is a word of single characters, so "up" never equals the word of that one token."""
+    tokens = {token for x in word if isinstance(x, Letter) for token in x.cases}
+    long = (token for token in tokens if isinstance(token, str) and len(token) > 1)
+    if not tokens.issuperset(text) and (token := min((x for x in long if x in text), default="")):
+        raise InputError(
+            f"a string stands for its characters, and {token!r} is one token; compare the "
+            f"sequence with a list such as [{token!r}], or pick a position"
+        )
+
+
 def _forms() -> Any:
     from attnproof.models.terms import word_forms
 
@@ -221,6 +232,8 @@ class Word(tuple[Any, ...]):
                 "a sequence is compared with something else; compare it with a list or a string, "
                 "or pick a position"
             )
+        if isinstance(other, str) and len(other) > 1:
+            _require_spelt_out(other, self)
         others = list(other)
         if any(x is None for x in others):
             raise InputError("None is not a value; to leave a position out, compare slices")

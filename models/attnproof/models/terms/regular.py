@@ -19,9 +19,11 @@ class Dfa(NamedTuple):
 
     moves: tuple[tuple[int, ...], ...]
     accepting: frozenset[int]
+    strangers: tuple[str, ...] = ()  # the characters that the pattern names, and that are no token
 
 
-def dfa_of(pattern: str, alphabet: Iterable[object]) -> Dfa:
+def dfa_of(pattern: str, alphabet: Iterable[object], *, complete: bool = True) -> Dfa:
+    """If the alphabet is `complete`, a pattern that names another character is misspelt."""
     characters = tuple(str(int(x) if isinstance(x, bool) else x) for x in alphabet)
     if not isinstance(pattern, str):
         raise InputError(f"matches() takes a pattern as text, such as '(ab)*', not {pattern!r}")
@@ -30,7 +32,13 @@ def dfa_of(pattern: str, alphabet: Iterable[object]) -> Dfa:
             f"matches() needs one character for each token, unlike {long[0]!r}; "
             "use w.fold(start, step)"
         )
-    return _dfa(pattern, characters)
+    dfa = _dfa(pattern, characters)
+    if complete and dfa.strangers:
+        raise InputError(
+            f"the pattern {pattern!r} names {dfa.strangers[0]!r}, which is not in the alphabet; "
+            f"use one of {list(characters)}"
+        )
+    return dfa
 
 
 @lru_cache(maxsize=64)
@@ -56,7 +64,8 @@ def _dfa(pattern: str, characters: tuple[str, ...]) -> Dfa:
             row.append(number[after])
         moves.append(row)
         _require_small(len(subsets))
-    return _minimal(moves, [final in subset for subset in subsets])
+    dfa = _minimal(moves, [final in subset for subset in subsets])
+    return dfa._replace(strangers=tuple(nfa.strangers))
 
 
 def _require_small(states: int) -> None:
@@ -85,6 +94,7 @@ class _Nfa:
         self._settings, self._characters = settings, characters
         self.edges: list[list[tuple[set[int], int]]] = []
         self._free: list[list[int]] = []
+        self.strangers: list[str] = []
 
     def state(self, *sources: int) -> int:
         _require_small(len(self.edges))
@@ -114,10 +124,14 @@ class _Nfa:
             test, end = _COMPILER.compile(_PARSER.SubPattern(self._settings, [item])), self.state()
             read = {k for k, character in enumerate(self._characters) if test.fullmatch(character)}
             self.edges[at].append((read, end))
+            if kind == "LITERAL" and not read:
+                self.strangers.append(chr(detail))
             return end
         if kind == "BRANCH":
             return self.state(*[self.sequence(branch, at) for branch in detail[1]])
         if kind == "SUBPATTERN" and not (detail[1] or detail[2]):
+            if "(" in self._characters and not len(detail[3]):
+                raise InputError(r"in a pattern, () is an empty group; write the tokens as \(\)")
             return self.sequence(detail[3], at)
         if kind not in ("MAX_REPEAT", "MIN_REPEAT"):
             raise InputError(

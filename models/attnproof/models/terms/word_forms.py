@@ -64,8 +64,9 @@ def alphabet_of(items: Iterable[object]) -> list[Token]:
 
 
 def matches(word: Word, pattern: str) -> Term:
-    alphabet = alphabet_of(word)
-    dfa = dfa_of(pattern, alphabet)
+    whole = _whole(word)
+    alphabet = alphabet_of(whole)
+    dfa = dfa_of(pattern, alphabet, complete=any(isinstance(x, Letter) for x in whole))
     states: dict[int, Value] = {0: True}
     for cases in map(_cases, word):
         ways: dict[int, list[Value]] = {}
@@ -86,14 +87,19 @@ def every_prefix(word: Word, holds: Callable[[Word], object]) -> Term:
     conditions = []
     for end in range(1, len(word) + 1):
         prefix = _Prefix(tuple.__getitem__(word, slice(end)))
-        prefix.counts = counts
+        prefix.whole, prefix.counts = _whole(word), counts
         conditions.append(holds(prefix))
     return functions.all_of(conditions)
+
+
+def _whole(word: Word) -> Word:
+    return word.whole if isinstance(word, _Prefix) else word
 
 
 class _Prefix(Word):
     """The prefixes of one word share their counts, so a long word takes linear time."""
 
+    whole: Word
     counts: dict[Token, list[Term]]
 
     def count(self, token: object) -> Term:  # type: ignore[override]

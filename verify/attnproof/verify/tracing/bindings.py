@@ -141,6 +141,7 @@ def _uses(reached: _Reached) -> Uses:
     return Uses(
         {name for names in running for name in names.uses.read},
         {name for names in running for name in names.uses.read_whole},
+        {name for names in running for name in names.uses.listed},
         {name for names in running for name in names.uses.written},
     )
 
@@ -223,6 +224,7 @@ def _uses_in(steps: list[dis.Instruction]) -> Uses:
     return Uses(
         {step.argval for _, step in loads},
         {step.argval for k, step in loads if not _is_index(steps[k + 1 : k + 3])},
+        {step.argval for k, step in loads if _lists(steps[k + 1])},
         {step.argval for step in named if _start(step) in targets},
     )
 
@@ -233,6 +235,11 @@ def _is_index(steps: list[dis.Instruction]) -> bool:
         return False
     index = steps[0].argval
     return steps[0].opname in _LOADS or (isinstance(index, int) and index >= 0)
+
+
+def _lists(step: dis.Instruction) -> bool:
+    by_method = step.opname in _ATTRIBUTE_LOADS and step.argval in ("keys", "values", "items")
+    return by_method or step.opname == "GET_ITER"
 
 
 def _writes(step: dis.Instruction) -> bool:

@@ -28,6 +28,7 @@ class Uses(NamedTuple):
 
     read: Collection[str]
     read_whole: Collection[str]  # other than as name[k]
+    listed: Collection[str]  # by a loop, or by keys(), values() or items()
     written: Collection[str]  # as a log is
 
 
@@ -59,6 +60,7 @@ class Contents:
             if id(item) in self._seen or (contents := self._of(item)) is None:
                 continue
             may_grow = isinstance(item, list) and own is not None and own not in uses.read_whole
+            may_grow = may_grow or (isinstance(contents, dict) and own not in uses.listed)
             self._seen[id(item)] = _Seen(variable, item, contents, may_grow)
             has_fields = isinstance(contents, dict) and not isinstance(item, dict)
             pending += [
@@ -104,11 +106,11 @@ class Contents:
 
 
 def _still(seen: _Seen, now: Any) -> bool:
-    """A new key or attribute is no change, since that is how a cache or a table of models fills."""
+    """It may grow where single entries are read, since that is how a table of models fills."""
     then = seen.contents
-    if isinstance(then, dict):
-        return all(alike(x, now.get(key, _GONE)) for key, x in then.items())
     fits = len(now) >= len(then) if seen.may_grow else len(now) == len(then)
+    if isinstance(then, dict):
+        return fits and all(alike(x, now.get(key, _GONE)) for key, x in then.items())
     return fits and all(map(alike, then, now))
 
 
