@@ -41,7 +41,7 @@ def every_length(random: Random) -> Case:
     methods: tuple[str, ...] = (
         ROUTES if kind is not _formula or random.random() < 0.15 else ROUTES[:-1]
     )
-    methods += ("short-words",) * (kind is not _formula)
+    methods += ("short-words",)
     # These only search, so on a true claim they would use up their time.
     methods += ("long-words",) * (LATE in features) + ("each-length",) * (SHORT in features)
     return Case(problem, inputs, {f"all lengths: {kind.__name__[1:]}", *features}, methods=methods)
