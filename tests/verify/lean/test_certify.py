@@ -251,6 +251,34 @@ def test_a_recurrent_head_is_followed_at_every_length(lean, tmp_path):
     assert prove(remembers(0), lean=tmp_path / "no", jobs=1).witness.certified
 
 
+@pytest.mark.slow
+def test_a_reversal_is_certified_at_every_length(lean, tmp_path):
+    def reverser(shift):
+        net = Builder(alphabet="ab", prefix=["BOS"])
+        token, i = net.one_hot("token"), net.position("i")
+        sides = {"query": [2 * (net.length("n") + shift - i), -1], "key": [i, net.map("ii", i * i)]}
+        model = net.classify(net.attend("opposite", value=token, **sides), at="tokens")
+        return claim(w=words("ab", length="all"))(lambda w: model(w) == w[::-1])
+
+    assert prove(reverser(1), lean=tmp_path / "yes", jobs=1).basis == "certified"
+    assert prove(reverser(2), lean=tmp_path / "no", jobs=1).witness.certified
+
+
+@pytest.mark.slow
+def test_an_index_may_be_chosen_by_a_test(lean, tmp_path):
+    def looking_back(offset):
+        net = Builder(alphabet=[0, 1])
+        bit, i = net.embed("bit", {1: 1}), net.position("i")
+        sides = {"query": [2 * (i - offset), -1], "key": [i, net.map("ii", i * i)]}
+        model = net.output(net.attend("before", value=bit, **sides), at="tokens")
+        return claim(w=words([0, 1], length="all"))(
+            lambda w: w.every_position(lambda k: model(w)[k] == w[where(k > 0, k - 1, 0)])
+        )
+
+    assert prove(looking_back(1), lean=tmp_path / "yes", jobs=1).basis == "certified"
+    assert prove(looking_back(2), lean=tmp_path / "no", jobs=1).witness.certified
+
+
 def test_a_claim_that_catches_a_refusal_is_still_stated_whole(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")  # only the statement matters here
     net = Builder(alphabet="ab")

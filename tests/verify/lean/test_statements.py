@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from attnproof.models import Builder, where
+from attnproof.models import Builder, relu, where
 from attnproof.verify import assume, claim, prove, words
 from attnproof.verify.lean import sized
 from attnproof.verify.lean.bodies import body_of
@@ -68,6 +68,13 @@ FORMS = [
     lambda w: w.every_position(lambda k: w.count(w[k]) > 1),
     lambda w: w[1:] == w[:-1],
     lambda w: w.sorted() == w,
+    lambda w: w.every_position(lambda k: w[where(k > 0, k - 1, 0)] != "c"),
+    lambda w: w.every_position(lambda k: w[k - where(w[k] == "a", 1, 0)] != "c"),
+    lambda w: w[where(w[0] == "a", 3, w.length - 1)] == w[relu(w.length - 3)],
+    lambda w: w[1:][::-1] == w[:-1],
+    lambda w: w[:-1][::-1][::-1][0] == w[::-1][0],
+    lambda w: w[:-1][::-1].fold("a", lambda s, c: where(c == "c", s, c)) == w[1:][::-1][-1],
+    lambda w: w[1:].every_position(lambda k: w[w.length - 2 - k] != w[::-1][k]),
     lambda w: w.fold(("c", 0), lambda s, c: (c, s[1] + where(s[0] == c, 1, 0)))[1] == 1,
     lambda w: w.fold(0, lambda s, c: 1 / (s + where(c == "b", 0, 1))) != 7,
     lambda w: w[:-1].every_prefix(lambda p: p.fold(0, lambda s, c: 1 / where(c == "b", 0, 1)) < 7),

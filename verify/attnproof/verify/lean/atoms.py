@@ -13,6 +13,7 @@ from attnproof.verify.lean.channels import Carried, Channels
 from attnproof.verify.lean.syntax import Printer, letter, replaced
 
 HOLE = "\0"  # where a source's text takes its place; users' text never holds it
+_MIRROR = "(w.length - 1 - "
 
 
 class Place(NamedTuple):
@@ -23,6 +24,17 @@ class Place(NamedTuple):
 
     def moved(self, by: int) -> Place:
         return Place(self.base, self.shift + by if self.base else max(self.shift + by, 0))
+
+    def mirrored(self) -> Place:
+        """As far from the word's end as this is from its start. Its variable lies in the word."""
+        if self.base in (START.base, END.base):
+            return Place(START.base if self.base else END.base, -1 - self.shift)
+        own = self.variable
+        return Place(own if own != self.base else f"{_MIRROR}{own})", -self.shift)
+
+    @property
+    def variable(self) -> str:
+        return self.base[len(_MIRROR) : -1] if self.base.startswith(_MIRROR) else self.base
 
     def __str__(self) -> str:
         if not self.base or not self.shift:
@@ -114,7 +126,7 @@ class Atoms:
 
     def at(self, source: Source, place: Place) -> Term:
         text = source.text.replace(HOLE, str(place))
-        if source is CAST and place.base and not place.shift:
+        if source is CAST and place.base and place == Place(place.variable):
             text = f"({place} : Rat)"
         atom = self.named(text, source.is_bool)
         self.origins.setdefault(atom, (source, place))
@@ -128,11 +140,12 @@ class Atoms:
 
     def placed(self, term: Value, bound: str, place: Place) -> Term:
         """With this place for the variable `bound`."""
+        mirror = place.mirrored()
         moved = {
-            atom.payload: self.at(source, place.moved(old.shift))
+            atom.payload: self.at(source, (place if old.base == bound else mirror).moved(old.shift))
             for atom in self.inside([term])
             for source, old in [self.origins.get(atom, (CAST, START))]
-            if old.base == bound
+            if old.variable == bound
         }
         return replaced([term], moved)[0]
 

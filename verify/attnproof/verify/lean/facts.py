@@ -44,6 +44,7 @@ from attnproof.verify.lean.syntax import (
 )
 
 NOW = Place("t")
+OPPOSITE = NOW.mirrored()
 _TESTS = (Op.POSITIVE, Op.IS_ZERO, Op.RELU, Op.SIGN, Op.RECIPROCAL)
 
 
@@ -112,7 +113,7 @@ class Facts:
 
     def is_stepwise(self, atom: Term) -> bool:
         origin = self.atoms.origins.get(atom)
-        return atom in self._stepwise or (origin is not None and origin[1].base == NOW.base)
+        return atom in self._stepwise or (origin is not None and origin[1].variable == NOW.base)
 
     def read(self, root: Value) -> Term:
         """The term with an atom for each part that is not linear. Gathers the facts about it."""
@@ -186,7 +187,10 @@ class Facts:
             self.shifts.setdefault(source, set()).add(place.shift)
         if source is CAST:
             self.add(negation(less(atom, 0)), "Rat.natCast_nonneg")
-            if place.shift > 0 or not place.base:
+            if place == OPPOSITE:
+                end, now = (self.atoms.at(CAST, x) for x in (END, NOW))
+                self.define(atom, linear(-1, (1, end), (-1, now)), "cast_opposite ht")
+            elif place.shift > 0 or not place.base:
                 base = [(1, self.atoms.at(CAST, Place(place.base)))] if place.base else []
                 self.define(atom, linear(place.shift, *base), "by simp [Rat.natCast_add]")
             return
@@ -203,6 +207,10 @@ class Facts:
         if place.base == NOW.base:
             spelt_out = token == 0
             self.read(self.atoms.at(source, NOW.moved(source.markers + source.running)))
+            for early in range(-place.shift if self.linking else 0):  # t - 1 is 0 if t is
+                self._same(atom, source, START, NOW, START.moved(early))
+        elif place.base == OPPOSITE.base:
+            spelt_out = token == 0 and not source.running
         else:
             spelt_out = token < 0 if place.base == START.base else token >= 0
             if not spelt_out and self.linking:
@@ -211,15 +219,20 @@ class Facts:
             self._spell_out(atom, source, place)
 
     def _link(self, atom: Term, source: Source, place: Place, token: int) -> None:
-        here = self.atoms.at(source, NOW.moved(source.markers + source.running))
+        here = NOW.moved(source.markers + source.running)
         now, then = (NOW.moved(-token), END) if place.base else (NOW, START.moved(token))
+        self._same(atom, source, here, now, then)
+        if place.base and token == -1:
+            self._at_last[atom] = self.atoms.at(source, here)
+
+    def _same(self, atom: Term, source: Source, place: Place, now: Place, then: Place) -> None:
+        """The atom is the source's value at `place`, in the step in which `now` is `then`."""
         function = source.text.replace(HOLE, "place")
         proof = f"same_place (fun place => {function}) (by omega)"
         if source.is_bool:
             proof = f"fun e => Iff.of_eq ({proof} e)"
-        self.add(equal(atom, here), proof, equal(*(self.atoms.at(CAST, x) for x in (now, then))))
-        if place.base and token == -1:
-            self._at_last[atom] = here
+        meet = equal(*(self.atoms.at(CAST, x) for x in (now, then)))
+        self.add(equal(atom, self.atoms.at(source, place)), proof, meet)
 
     def _one_of(self, atom: Term, meaning: LetterIs | LabelIs, place: Place) -> None:
         if isinstance(meaning, LetterIs):
@@ -298,11 +311,11 @@ class Facts:
             value = table[embedding.suffix[k]] if k < len(embedding.suffix) else 0
             self.define(atom, value, f"embed_after {before} _ _ w {k}")
         else:
-            result = lift(table[self.alphabet[-1]])
+            result, own = lift(table[self.alphabet[-1]]), Place(place.base)
             for c in (c for c in self.alphabet if table[c] != table[self.alphabet[-1]]):
-                result = choice(self.atoms.at(letter_is(c), NOW), table[c], result)
-            proof = f"(embed_token {before} _ _ w t ht).trans"
-            self.define(atom, result, f"{proof} (by generalize w[t]! = c; cases c <;> rfl)")
+                result = choice(self.atoms.at(letter_is(c), own), table[c], result)
+            proof = f"(embed_token {before} _ _ w {own} (by omega)).trans"
+            self.define(atom, result, f"{proof} (by generalize w[{own}]! = c; cases c <;> rfl)")
 
     def _denominators(self, root: Term) -> list[Term]:
         """Of the means that the number depends on, other than through a test."""

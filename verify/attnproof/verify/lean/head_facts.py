@@ -14,11 +14,12 @@ from attnproof.models.transformer.heads import CAUSAL, FULL, OFFSET
 from attnproof.models.transformer.model import LENGTH, POSITION
 from attnproof.verify.lean.atoms import CAST, END, HOLE, ChannelOf, Place, Recurrent, Source
 from attnproof.verify.lean.channels import AT_KEY, STRICT, Attended, Channels, Embedded, at_key
-from attnproof.verify.lean.facts import Facts, choice, equal, less, linear
+from attnproof.verify.lean.facts import NOW, Facts, choice, equal, less, linear
 from attnproof.verify.lean.open_words import both, either, negation
 from attnproof.verify.lean.syntax import NotExportableError, numeral, replaced
 
 _MOST_QUERIES = 64
+_TRIED_LENGTH = 50
 _KEY = Place("j")
 
 
@@ -81,38 +82,49 @@ class _Head:
     def _using(self, lemma: str, last: str, masks: int) -> str:
         return f"by unfold {self.name}; exact {lemma}{' (by masks)' * masks} ({last})"
 
-    def _score(self, i: int, j: int, length: int = 50) -> Rational:
+    def _score(self, i: int, j: int) -> Rational:
         """For a score that depends on positions alone. Lean checks what is guessed from this."""
         values: dict[str, Rational] = {OFFSET.payload: j - i}
         for name in self.reads:
             own = name.removeprefix(AT_KEY)
             if name != OFFSET.payload:
-                values[name] = _positional(self.channels, own, i if own == name else j, length)
+                values[name] = _positional(
+                    self.channels, own, i if own == name else j, _TRIED_LENGTH
+                )
         return _value_of(self.head.score, values)
 
-    def _peak(self) -> tuple[int, Rational] | None:
-        """How far back the score's parabola peaks, and how much it bends."""
+    def _peak(self) -> tuple[int, int, Rational] | None:
+        """If its score is a parabola with the peak at `slope * i + shift`: these, and the bend."""
         with suppress(LookupError, UndefinedError):
             bend = Fraction(2 * self._score(9, 1) - self._score(9, 0) - self._score(9, 2), 2)
-            if bend > 0 and self.head.mask in (FULL, CAUSAL):
-                steps = 9 - ((self._score(9, 1) - self._score(9, 0)) / bend + 1) / 2
-                if (
-                    steps.denominator == 1
-                    and steps >= 0
-                    and all(
-                        self._score(i, j) == self._score(i, 0) - bend * j * (j - 2 * (i - steps))
-                        for i, j in product(range(5), repeat=2)
-                    )
-                ):
-                    return int(steps), bend
+            if bend <= 0:
+                return None
+            shift = ((self._score(0, 1) - self._score(0, 0)) / bend + 1) / 2
+            for slope, masks in ((1, (FULL, CAUSAL) * (shift <= 0)), (-1, (FULL,))):
+                fits = (
+                    self._score(i, j)
+                    == self._score(i, 0) - bend * j * (j - 2 * (slope * i + shift))
+                    for i, j in product(range(5), repeat=2)
+                )
+                if shift.denominator == 1 and self.head.mask in masks and all(fits):
+                    return slope, int(shift), bend
         return None
 
-    def _parabola(self, steps: int, bend: Rational) -> None:
+    def _parabola(self, slope: int, shift: int, bend: Rational) -> None:
         names = [x for x, meaning in self.channels.meanings.items() if isinstance(meaning, Term)]
         unfold = f"(try simp only [{', '.join(names)}]); " * bool(names)
-        lemma = f"attend_peak _ {steps} ({numeral(bend)}) (by decide +kernel)"
-        proof = self._using(lemma, f"fun _ => by {unfold}(try simp); grind", 1)
-        self.facts.define(self.atom, self._value(self.place.moved(-steps)), proof)
+        if slope == 1:
+            target, lemma, casts = self.place.moved(shift), f"attend_peak _ {-shift}", ""
+        else:
+            embedding = self.channels.model.embedding
+            markers = len(embedding.prefix) + len(embedding.suffix)
+            target = self.place.mirrored().moved(markers + shift + 1 - _TRIED_LENGTH)
+            if target.variable != NOW.base or not 0 <= target.shift <= markers:
+                return  # the peak may lie outside the word
+            lemma, casts = f"attend_vertex _ {target}", " [cast_opposite ht]"
+        lemma += f" ({numeral(bend)}) (by decide +kernel)"
+        proof = self._using(lemma, f"fun _ => by {unfold}(try simp{casts}); grind", 1)
+        self.facts.define(self.atom, self._value(target), proof)
 
     def _seen(self) -> tuple[Place, str]:
         """It sees the positions below this place, and why."""

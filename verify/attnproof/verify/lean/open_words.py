@@ -47,6 +47,8 @@ from attnproof.verify.lean.syntax import (
 )
 from attnproof.verify.streams.purity import call_once
 
+_MOST_TESTS = 4  # in one index
+
 
 def both(conditions: Iterable[Value]) -> Term:
     """Their conjunction, with nothing simplified away."""
@@ -102,7 +104,7 @@ class Reading:
         for atom in self.atoms.inside(terms):
             if atom not in self.atoms.origins:
                 raise NotExportableError(f"it reads {atom.payload!r}, which is no input of it")
-            if self.atoms.origins[atom][1].base not in (bound, START.base, END.base):
+            if self.atoms.origins[atom][1].variable not in (bound, START.base, END.base):
                 raise NotExportableError("one of its values depends on two positions")
 
     def every(self, k: Place, body: Term, end: Place, markers: int = 0) -> Term:
@@ -120,6 +122,16 @@ class Reading:
         if (body := both(conditions)) is not lift(True):
             body = either(self.number(k) < start, body) if start else body
             self.defined.append(self.every(k, body, end, markers))
+
+    def require_wherever(self, condition: Term) -> None:
+        """As `require`, for the position that the condition reads, if it reads one."""
+        places = (
+            self.atoms.origins.get(x, (None, START))[1] for x in self.atoms.inside([condition])
+        )
+        if bound := [x.variable for x in places if x.variable in self.ranges]:
+            self.require(Place(bound[0]), [condition])
+        else:
+            self.defined.append(condition)
 
     def of_word(self, source: Source, end: Place) -> Term:
         if end != END:
@@ -226,26 +238,66 @@ class OpenWord(Operand):
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return self._sliced(index)
-        shift, weights, atoms = algebra.parts(functions.total([index]).value())
+        number = functions.total([index])
+        if not isinstance(index, Operand) and number.op is Op.CONST and number.payload < 0:
+            number += self.length
+        return self._entry(number, ())
+
+    def _entry(self, index: Term, tests: tuple[Term, ...]) -> Any:
+        """The entry at an index that is taken only where the tests hold."""
+        shift, weights, atoms = algebra.parts(index.value())
+        for weight, atom in zip(weights, atoms, strict=True):
+            if atom.op in (Op.CHOOSE, Op.INDICATOR, Op.RELU) and len(tests) < _MOST_TESTS:
+                x = atom.args[0]
+                choice: tuple[Any, ...] = (
+                    (x > 0, x, 0) if atom.op is Op.RELU else (*atom.args, 1, 0)
+                )
+                test, *options = choice[:3]
+                entries = (
+                    self._entry(index + weight * (option - atom), (*tests, lift(side)))
+                    for option, side in zip(options, (test, ~lift(test)), strict=True)
+                )
+                return functions.where(test, *entries)
+        if sorted(weights) == [-1, 1] and self._end.base == END.base:
+            from_the_end = self.length - 1 - index
+            if len(algebra.parts(from_the_end.value())[1]) == 1:
+                return self._reversed()._entry(from_the_end, tests)
         origins = [self.reading.atoms.origins.get(atom, (None, START)) for atom in atoms]
         simple = [*weights] in ([], [1]) and all(source is CAST for source, _ in origins)
         if not simple or not isinstance(shift, int):
             raise NotExportableError("it has an index other than a position plus a constant")
         place = Place(origins[0][1].base if origins else "", shift + self._start)
-        if not isinstance(index, Operand) and shift < 0:
-            place = Place(self._end.base, self._end.shift + shift)
         if self._lowest(place) < self._start or not self._below(place, self._end):
-            raise NotExportableError("it has an index that may lie outside the word")
-        return self._item(place)
+            if not tests:
+                raise NotExportableError("it has an index that may lie outside the word")
+            inside = both([index >= 0, index < self.length])
+            self.reading.require_wherever(either(*map(negation, tests), inside))
+        return self._item(place.moved(0))
+
+    def _reversed(self) -> OpenWord:
+        if self._end.base != END.base or self._end.shift > 0:
+            raise NotExportableError("it reverses a prefix, or an output with markers")
+
+        def item(place: Place) -> Any:
+            own = Place(place.variable)
+            if own.base in self.reading.ranges and not self._below(own, END):
+                raise NotExportableError("it reads a reversed word beside markers")
+            return self._item(place.mirrored().moved(self._end.shift))
+
+        return OpenWord(self.reading, item, 0, self._end.moved(-self._start))
 
     def _sliced(self, cut: slice) -> OpenWord:
+        if cut.start is None and cut.stop is None and isinstance(cut.step, int) and cut.step == -1:
+            return self._reversed()
         start, stop = cut.start or 0, cut.stop
         plain = isinstance(start, int) and isinstance(stop, int | None)
         if plain and cut.step is None and start >= 0 and (stop is None or stop < 0):
             end = Place(self._end.base, self._end.shift + (stop or 0))
             if self._lowest(end) >= self._start + start:
                 return OpenWord(self.reading, self._item, self._start + start, end)
-        raise NotExportableError("it has a slice other than w[a:-b] within the least length")
+        raise NotExportableError(
+            "it has a slice other than w[::-1], or w[a:-b] within the least length"
+        )
 
     def _all(self, holds: Callable[[Place], object]) -> Term:
         reading = self.reading

@@ -25,6 +25,12 @@ theorem count_succ [DecidableEq α] [Inhabited α] (w : List α) (c t) (h : t < 
 theorem same_place (f : Nat → α) {a b x y : Nat} (h : x = y → a = b) (e : (x : Rat) = y) :
     f a = f b := by rw [h (Rat.natCast_inj.1 e)]
 
+theorem cast_opposite {t n : Nat} (h : t < n) : ((n - 1 - t : Nat) : Rat) = n - t - 1 := by
+  have : ((n - 1 - t + t + 1 : Nat) : Rat) = n := congrArg Nat.cast (by omega)
+  simp only [Rat.natCast_add, Rat.natCast_ofNat] at this
+  generalize ((n - 1 - t : Nat) : Rat) = x at *
+  grind
+
 /-! ## Whole numbers -/
 
 def Whole (x : Rat) : Prop := ∃ k : Int, x = k
@@ -232,6 +238,22 @@ theorem attend_peak (p) {mask : Mask} {n i} (d : Nat) (a : Rat) {score value : N
   rw [shape k, shape (i - d)]
   clear whole shape sees other
   generalize ((i - d : Nat) : Rat) = j at *
+  grind
+
+/-- The score is a parabola in the key's position, with its peak at `j`. -/
+theorem attend_vertex (p) {mask : Mask} {n i} (j : Nat) (a : Rat) {score value : Nat → Rat}
+    (bends : 0 < a) (sees : j ∈ mask.visible n i)
+    (shape : ∀ k : Nat, score k = score 0 - a * k * (k - 2 * j)) :
+    attend p (mask.visible n i) score value = value j := by
+  refine attend_pick p sees fun k _ other => ?_
+  have whole : (0 : Int) < ((k : Int) - j) * (k - j) := by
+    rcases Nat.lt_or_gt_of_ne other with h | h
+    · exact Int.mul_pos_of_neg_of_neg (by omega) (by omega)
+    · exact Int.mul_pos (by omega) (by omega)
+  have gap := Rat.mul_pos bends (Rat.intCast_pos.2 whole)
+  simp only [Rat.intCast_mul, Rat.intCast_sub, Rat.intCast_natCast] at gap
+  rw [shape k, shape j]
+  clear whole shape sees other
   grind
 
 macro "masks" : tactic => `(tactic| (intros; simp [Mask.visible, full, causal, strict] at * <;> omega))
