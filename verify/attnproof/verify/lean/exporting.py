@@ -14,6 +14,7 @@ from attnproof.verify.claims.requirements import AuditedClaim
 from attnproof.verify.engine.verdict import Verdict
 from attnproof.verify.lean import circuits, simulators, sized, stacks
 from attnproof.verify.lean.bodies import body_of
+from attnproof.verify.lean.counted import by_counts
 from attnproof.verify.lean.syntax import NotExportableError
 from attnproof.verify.lean.theorem import Theorem
 from attnproof.verify.lean.unsized import by_induction
@@ -67,7 +68,7 @@ def _from_library(claim: Claim) -> Theorem | None:
 
 
 def _bounded(claim: Claim, sizes: Sequence[Size]) -> Theorem:
-    """A range of lengths goes by induction if it can, since that lists no words."""
+    """Words are listed only if neither induction nor counting applies."""
     lengths = [n for size in sizes for n in size.values()]
     try:
         if len(lengths) != len(sizes) or lengths != list(range(lengths[0], lengths[-1] + 1)):
@@ -76,11 +77,18 @@ def _bounded(claim: Claim, sizes: Sequence[Size]) -> Theorem:
         return by_induction(space.alphabet, lengths[0], lengths[-1], body)
     except (InputError, AttributeError, TypeError) as obstacle:
         # The last two come from code that takes the word for a tuple.
-        try:
-            return sized.listing([claim.problem(size) for size in sizes])
-        except NotExportableError as error:
-            causes = dict.fromkeys([str(error), str(obstacle).partition("\n")[0]])
-            raise NotExportableError("; as for induction, ".join(causes)) from None
+        route, cause = "induction", str(obstacle).partition("\n")[0]
+    problems = [claim.problem(size) for size in sizes]
+    try:
+        if (theorem := by_counts(problems)) is not None:
+            return theorem
+    except NotExportableError as obstacle:
+        route, cause = "counting", str(obstacle)
+    try:
+        return sized.listing(problems)
+    except NotExportableError as error:
+        causes = dict.fromkeys([str(error), cause])
+        raise NotExportableError(f"; as for {route}, ".join(causes)) from None
 
 
 def _circuits(claim: Claim) -> tuple[CircuitEquivalence, int] | None:

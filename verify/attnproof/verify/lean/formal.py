@@ -1,4 +1,4 @@
-"""Terms that depend on exp, as the library's `Formal` expressions."""
+"""Terms that depend on exp, a logarithm or a root, as the library's `Formal` expressions."""
 
 from __future__ import annotations
 
@@ -16,10 +16,13 @@ from attnproof.verify.lean.syntax import (
     summands,
 )
 
+_IRRATIONAL = (Op.EXP, Op.LOG, Op.SQRT)
 _FUNCTIONS = {
     Op.RELU: "relu",
     Op.SIGN: "sign",
     Op.EXP: "exp",
+    Op.LOG: "log",
+    Op.SQRT: "sqrt",
     Op.CHOOSE: "choose",
     Op.POSITIVE: "positive",
     Op.IS_ZERO: "isZero",
@@ -31,7 +34,7 @@ _FUNCTIONS = {
 
 def is_formal(root: Value, variables: Collection[Term]) -> bool:
     """`variables` are those whose values are formal."""
-    return any(term.op is Op.EXP or term in variables for term in walk([root]))
+    return any(term.op in _IRRATIONAL or term in variables for term in walk([root]))
 
 
 def formal_text(root: Value, known: Mapping[Term, str], variables: Collection[Term]) -> str:
@@ -44,7 +47,7 @@ def formal_text(root: Value, known: Mapping[Term, str], variables: Collection[Te
     for term in walk([root]):
         if term in variables:
             texts[term] = known[term]
-        elif term.op is Op.EXP or any(arg in texts for arg in term.args):
+        elif term.op in _IRRATIONAL or any(arg in texts for arg in term.args):
             args = list(map(text, term.args))
             if term.op in _FUNCTIONS:
                 texts[term] = f"(Formal.{_FUNCTIONS[term.op]} {' '.join(args)})"

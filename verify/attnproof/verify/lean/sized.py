@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from attnproof.models.numbers import Rational
 from attnproof.models.run.calls import Call
 from attnproof.models.terms import algebra
 from attnproof.models.terms.letters import Letter, Token
-from attnproof.models.terms.node import INPUT_MARK, Term, Value, lift, names_in, walk
+from attnproof.models.terms.node import (
+    INPUT_MARK,
+    Op,
+    Term,
+    Value,
+    lift,
+    names_in,
+    node,
+    variable,
+    walk,
+)
 from attnproof.models.transformer.model import Transformer
 from attnproof.verify.claims.conformance import ConformanceProblem
 from attnproof.verify.claims.function import FunctionProblem
@@ -61,6 +71,28 @@ class _Argument:
             for index, token in enumerate(self.alphabet)
         }
 
+    def with_counts(self, roots: Sequence[Value], known: dict[Term, str]) -> list[Term]:
+        """The roots, with a variable for each count. Its text is added to `known`."""
+        counts: dict[Term, list[Term]] = {}
+        for index, token in enumerate(self.alphabet or ()):
+            known[count := variable(f"@count {self.name} {index}")] = (
+                f"(count {self.name} {letter(token)})"
+            )
+            tests = (algebra.equal(v.term, index) for v in self.variables)
+            counts[count] = [lift(algebra.indicator(test)) for test in tests]
+        new: dict[Term, Term] = {}
+        for term in walk(map(lift, roots)):
+            args, payload = term.args, term.payload
+            if term.op is Op.LINEAR and len({*args}) == len(args):
+                weights = dict(zip(args, payload[1], strict=True))
+                for count, parts in counts.items():
+                    if len(shared := {weights.get(x) for x in parts}) == 1 and None not in shared:
+                        for x in parts:
+                            weights[count] = weights.pop(x)
+                args, payload = tuple(weights), (payload[0], tuple(weights.values()))
+            new[term] = node(term.op, tuple(new.get(x, x) for x in args), payload)
+        return [new[lift(root)] for root in roots]
+
 
 def _arguments(problem: Problem) -> Iterator[_Argument]:
     names = Names()
@@ -86,10 +118,15 @@ def _trace(problem: Problem) -> Trace:
     return trace
 
 
-class _Statement:
-    """The definitions that all sizes share, and the claim at each size."""
+class Statement:
+    """The definitions that all sizes share, and the claim at each size.
 
-    def __init__(self, problems: Sequence[Problem]) -> None:
+    With `counts`, a sum that counts a letter over a whole word is written as that count.
+    """
+
+    def __init__(self, problems: Sequence[Problem], *, counts: bool = False) -> None:
+        self._counts = counts
+        self.bodies: dict[str, str] = {}  # of the claims, by name
         self.arguments = {id(problem): list(_arguments(problem)) for problem in problems}
         tokens = [c for own in self.arguments.values() for x in own for c in x.alphabet or ()]
         for call in (call for problem in problems for call in _trace(problem).calls):
@@ -97,7 +134,7 @@ class _Statement:
                 tokens += token.cases if isinstance(token, Letter) else [token]
         self.letters = tuple(dict.fromkeys(tokens))
         self._names = Names()
-        self._models: dict[Transformer, Channels] = {}
+        self.models: dict[Transformer, Channels] = {}
         self._claims: list[str] = []
         self._formal: set[Term] = set()  # the calls' variables that depend on exp
         # With exp in any model, every claim is a `Formal` condition, which intervals decide.
@@ -107,7 +144,8 @@ class _Statement:
 
     def theorem(self, conclusion: str, uses: tuple[str, ...], proof: str) -> Theorem:
         if self.is_formal:
-            return Theorem(("Softmax",), self._source(conclusion), (*uses, "Intervals"), proof)
+            reads = ("Softmax", "Words") if self._counts else ("Softmax",)
+            return Theorem(reads, self._source(conclusion), (*uses, "Intervals"), proof)
         return Theorem(("Semantics",), self._source(conclusion), uses, proof)
 
     def pairs(self, problem: Problem) -> int:
@@ -118,20 +156,23 @@ class _Statement:
 
     def _source(self, conclusion: str) -> str:
         parts = [letter_type(self.letters)] if self.letters else []
-        parts += [channels.source for channels in self._models.values()]
+        parts += [channels.source for channels in self.models.values()]
         return "\n\n".join([*parts, *self._claims, f"def statement : Prop :=\n  {conclusion}"])
 
     def _channels(self, model: Transformer) -> Channels:
-        if model not in self._models:
+        if model not in self.models:
             if model.embedding.alphabet is not None and not self.letters:
                 raise NotExportableError("its only word is empty")
-            self._models[model] = Channels(model, self.letters, self._names)
-        return self._models[model]
+            self.models[model] = Channels(model, self.letters, self._names)
+        return self.models[model]
 
     def claim(self, problem: Problem, *, refuted: bool) -> str:
         """Defines the claim, or its failure, on one input. Returns the definition's name."""
         trace, arguments = _trace(problem), self.arguments[id(problem)]
         known = {term: text for x in arguments for term, text in x.known().items()}
+        for x in arguments if self._counts else ():
+            counted = x.with_counts([trace.assumptions, trace.goal], known)
+            trace = replace(trace, assumptions=counted[0], goal=counted[1])
         words = {
             _cases(Letter.at(v.term, x.alphabet) for v in x.variables): x.name
             for x in arguments
@@ -175,6 +216,7 @@ class _Statement:
             else:
                 body = f"∀ {label} : Nat, {label} < {size} → IsTop {top} →\n  {body}"
         sort = "Formal" if self.is_formal else "Prop"
+        self.bodies[name] = body
         self._claims.append(f"{comment(heading)}\nabbrev {name}{binders} : {sort} :=\n  {body}")
         return name
 
@@ -238,7 +280,7 @@ def _token(token: Any, show: Printer) -> str:
 def refutation(problem: Problem, point: Point) -> Theorem:
     if not all(isinstance(x, Rational) for x in point) or not problem.contains(point):
         raise NotExportableError("its counterexample is irrational")
-    statement = _Statement([problem])
+    statement = Statement([problem])
     if statement.pairs(problem) > _MOST_PAIRS:
         raise NotExportableError("its counterexample is too long for Lean's kernel to run")
     parts = [statement.claim(problem, refuted=True)]
@@ -255,7 +297,7 @@ def refutation(problem: Problem, point: Point) -> Theorem:
 
 
 def listing(problems: Sequence[Problem]) -> Theorem:
-    statement, pairs, parts, proofs = _Statement(problems), 0, [], []
+    statement, pairs, parts, proofs = Statement(problems), 0, [], []
     for problem in problems:
         if problem.count is None:
             raise NotExportableError("its inputs are not finitely many")

@@ -95,6 +95,12 @@ def nonzero_divisors(roots: Iterable[Value]) -> list[Term]:
     for term in walk(roots, lambda term: term.partial):
         if term.op is Op.RECIPROCAL and is_hazard(term):
             conditions.append(node(Op.NOT, (node(Op.IS_ZERO, term.args),)))
+        elif term.op is Op.LOG and is_hazard(term):
+            conditions.append(node(Op.POSITIVE, term.args))
+        elif term.op is Op.SQRT and is_hazard(term):
+            conditions.append(
+                node(Op.NOT, (node(Op.POSITIVE, (node(Op.LINEAR, term.args, (0, (-1,))),)),))
+            )
         elif is_hazard(term):
             raise irrational(term)
     return conditions

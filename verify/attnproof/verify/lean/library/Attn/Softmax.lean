@@ -3,7 +3,8 @@ import Attn.Semantics
 What softmax means, without the real numbers. A statement about softmax uses this file, so read it.
 
 A value that depends on `exp` is a `Formal` expression, which has a value in every ordered field
-with a function like `exp`. The reals are one such field. A condition has the value 1 or 0.
+with a function like `exp`, whose inverse is `log`. The reals are one such field.
+A condition has the value 1 or 0.
 -/
 namespace Attn
 open Lean.Grind
@@ -15,6 +16,7 @@ inductive Formal
   | mul (a b : Formal)
   | inv (a : Formal)
   | exp (a : Formal)
+  | log (a : Formal)
   | positive (a : Formal)
 
 variable {K : Type} [Field K] [LE K] [LT K]
@@ -22,6 +24,7 @@ variable {K : Type} [Field K] [LE K] [LT K]
 structure IsExp (exp : K → K) : Prop where
   add : ∀ a b, exp (a + b) = exp a * exp b
   tangent : ∀ x, 1 + x ≤ exp x
+  onto : ∀ y, 0 < y → ∃ x, exp x = y
 
 open Classical in
 noncomputable def Formal.value (exp : K → K) : Formal → K
@@ -30,6 +33,7 @@ noncomputable def Formal.value (exp : K → K) : Formal → K
   | mul a b => a.value exp * b.value exp
   | inv a => (a.value exp)⁻¹
   | Formal.exp a => exp (a.value exp)
+  | log a => if h : ∃ x, exp x = a.value exp then h.choose else 0
   | positive a => if 0 < a.value exp then 1 else 0
 
 namespace Formal
@@ -37,6 +41,7 @@ namespace Formal
 def sub (a b : Formal) := a.add ((rat (-1)).mul b)
 def sum (xs : List Formal) := xs.foldr add (rat 0)
 def relu (a : Formal) := a.mul a.positive
+def sqrt (a : Formal) := a.positive.mul (a.log.mul (rat (1 / 2))).exp
 
 def given (p : Prop) [Decidable p] := rat (if p then 1 else 0)
 def not (p : Formal) := (rat 1).sub p
