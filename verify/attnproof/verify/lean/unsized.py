@@ -96,9 +96,9 @@ class _Proof:
             f"  have ht : t < w.length := by omega\n  exact {last}"
         )
         automata = [ALPHABET.format(listed(map(letter, reading.alphabet)))] * bool(reading.lemmas)
-        return "\n\n".join(
-            [_CLASSICAL, *automata, *reading.lemmas, *self._lemmas, *rounds, verdict]
-        )
+        parts = [_CLASSICAL, *automata, *reading.lemmas, *self._lemmas, *rounds, verdict]
+        # Outside the section, Lean prints the axiom `Classical.choice` by its full name.
+        return "\n\n".join(["section", *parts, "end"])
 
     def _round(self, number: int) -> str:
         parts = self._rounds[number]
