@@ -1,12 +1,17 @@
 """Softmax at fixed lengths, by counts: right claims are certified, and wrong ones rejected."""
 
 from fractions import Fraction
+from itertools import product
+from random import Random
 
 import pytest
 
-from attnproof.models import CAUSAL, Builder, log, p3, p4, relu, sqrt, two_layer
+from attnproof.models import CAUSAL, Builder, log, p3, p4, relu, sqrt, two_layer, where
+from attnproof.models.terms.node import names_in
+from attnproof.models.terms.substitution import substitute
 from attnproof.verify import Conformance, assume, claim, prove, words
 from attnproof.verify.lean.counted import by_counts
+from attnproof.verify.lean.sized import Statement
 from attnproof.verify.lean.syntax import NotExportableError
 from attnproof.verify.lean.theorem import Theorem
 
@@ -128,3 +133,26 @@ def test_what_counts_do_not_settle_is_refused():
         theorem(claim(w=words([0, 1], length=3))(lambda w: model(w) < 2))
     with pytest.raises(NotExportableError, match="too many counts"):
         theorem(Conformance(p4(), "parity", length=40))
+
+
+def test_a_claim_written_with_counts_has_the_same_value_on_every_word():
+    @claim(w=words("abc", length=3))
+    def mixed(w):
+        random = Random(0)
+
+        def some_sum():
+            whole = sum(random.randint(-2, 2) * w.count(c) for c in "abc")
+            return whole + random.randint(0, 1) * w[1:].count(random.choice("abc")) + 1
+
+        return sum(2**k * where(some_sum() > 0, 1, 0) for k in range(12)) % 7 < 3
+
+    problem = mixed.problem({"length": 3})
+    (word,) = Statement([problem]).arguments[id(problem)]
+    (counted,) = word.with_counts([problem.trace.goal], texts := {})
+    assert {x.payload for x in texts} & {*names_in([counted])}
+    for point in product(range(3), repeat=3):
+        values = {v.term.payload: x for v, x in zip(problem.variables, point, strict=True)}
+        values |= {x.payload: point.count("abc".index(text[-4])) for x, text in texts.items()}
+        before, after = substitute([problem.trace.goal, counted], values)
+        assert isinstance(after, bool)
+        assert before is after

@@ -13,7 +13,7 @@ from attnproof.verify import prove
 from attnproof.verify.lean import stacks
 from attnproof.verify.lean.syntax import conjunction, listed, numeral
 from attnproof.verify.lean.theorem import Theorem
-from attnproof.verify.preisach.induction import stack_induction
+from attnproof.verify.preisach.induction import everett_induction, stack_induction
 
 
 class StrictWiping(Rules):
@@ -28,9 +28,16 @@ class InclusiveBeta(Rules):
         return True if beta is None else minimum >= beta
 
 
+class AlwaysAdds(Rules):
+    @staticmethod
+    def everett_sum(below, parity, previous, x, everett):
+        return below + (everett(previous, x) if parity else everett(x, previous))
+
+
 @pytest.mark.slow
-def test_the_stack_is_certified(lean, tmp_path):
-    verdict = prove(stack_induction(), lean=tmp_path, jobs=1, timeout=600).require("certified")
+@pytest.mark.parametrize("claim", [stack_induction(), everett_induction()])
+def test_the_stack_is_certified(lean, tmp_path, claim):
+    verdict = prove(claim, lean=tmp_path, jobs=1, timeout=600).require("certified")
     assert "SMT" not in " ".join(verdict.trusted)
 
 
@@ -43,6 +50,10 @@ def test_a_hand_step_of_the_users_is_not_certified_away(tmp_path):
 @pytest.mark.parametrize("mutant", [StrictWiping, InclusiveBeta])
 def test_lean_rejects_other_rules(rejection, mutant):
     assert "Proof.lean" in rejection(stacks.stack_equals_relays(mutant()))
+
+
+def test_lean_rejects_another_sum(rejection):
+    assert "Proof.lean" in rejection(stacks.everett_sum(AlwaysAdds()))
 
 
 def test_the_exported_stack_and_head_run_as_pythons_do(rejection):

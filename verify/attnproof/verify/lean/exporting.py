@@ -18,7 +18,7 @@ from attnproof.verify.lean.counted import by_counts
 from attnproof.verify.lean.syntax import NotExportableError
 from attnproof.verify.lean.theorem import Theorem
 from attnproof.verify.lean.unsized import by_induction
-from attnproof.verify.preisach.induction import StackEqualsRelays
+from attnproof.verify.preisach.induction import EverettSum, StackEqualsRelays
 from attnproof.verify.problems.exact_json import to_json
 from attnproof.verify.problems.problem import Size
 from attnproof.verify.simulators.encoded import EncodedCircuit
@@ -62,6 +62,8 @@ def _from_library(claim: Claim) -> Theorem | None:
     """The library has its own argument for these kinds of claim, in place of their hand steps."""
     if type(claim) is StackEqualsRelays:
         return stacks.stack_equals_relays(claim.rules)
+    if type(claim) is EverettSum:
+        return stacks.everett_sum(claim.rules)
     if type(claim) is EveryCircuit:
         return simulators.simulates_every_circuit(claim.simulator)
     return None

@@ -113,6 +113,11 @@ def condition(x: object) -> Text:
     return as_text(x)
 
 
+def argument(x: object) -> str:
+    """A number of the field, as a function's argument."""
+    return as_text(x).number("K").above(_APPLICATION)
+
+
 def _index(x: object) -> str:
     if as_text(x).sort == "K":
         raise NotExportableError("its rules use a sample as an index")
@@ -142,8 +147,7 @@ class TextStack:
         return Text(f"descend\n    {_index(start)} {self._function(test)}", "Int", _OPEN)
 
     def place(self, index: object, x: object) -> None:
-        sample = as_text(x).number("K").above(_APPLICATION)
-        self.text = f"(place {self.text} {_index(index)} {sample})"
+        self.text = f"(place {self.text} {_index(index)} {argument(x)})"
 
     def _function(self, test: Callable[[Text], Any]) -> str:
         name = next(self._names)

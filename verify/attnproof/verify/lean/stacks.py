@@ -6,16 +6,16 @@ from attnproof.models.preisach.relays import free_relay
 from attnproof.models.preisach.rules import Rules
 from attnproof.models.terms.node import flag
 from attnproof.models.transformer.heads import signal_slot, state_slot
-from attnproof.verify.lean.stack_rules import Text, TextStack, condition
+from attnproof.verify.lean.stack_rules import Text, TextStack, argument, as_text, condition
 from attnproof.verify.lean.syntax import Printer, unwrapped
 from attnproof.verify.lean.theorem import Theorem
-from attnproof.verify.preisach.induction import TRUSTED
+from attnproof.verify.preisach.induction import EVERETT_GIVEN, EVERETT_TRUSTED, TRUSTED
 
 ORDERED = "open Ordered\nvariable {K : Type} [OrderedField K]"
 
 _STATEMENT = """\
 -- The stack gives each relay's state, and so a head's output. The model's recurrence agrees.
-def statement : Prop :=
+def {name} : Prop :=
   ∀ (K : Type) [OrderedField K] (signal : List K),
     let stack := signal.foldl update []
     WellFormed stack ∧
@@ -46,7 +46,7 @@ theorem outputs (r : Relay K) (valid : r.Valid) (u x) :
     writes r u x = if r.next (runs r u) x then 1 else 0 := by
   obtain ⟨alpha, _ | beta, weight⟩ := r <;> simp [writes, Relay.next, Relay.Valid] at * <;> grind
 
-theorem verdict : statement := by
+theorem {theorem} : {name} := by
   intro K _ u
   obtain ⟨nested, shows⟩ := stack_shows (K := K) cuts u
   refine ⟨nested.everywhere (by intro i j; grind), fun relays valid => ?_⟩
@@ -54,6 +54,33 @@ theorem verdict : statement := by
   refine ⟨fun r mem => ⟨right r mem, by rw [follows r (valid r mem)]⟩, relayHead_eq _ _ right, ?_⟩
   intro r mem x
   rw [outputs r (valid r mem), follows r (valid r mem), relayHead_one]"""
+
+_SUM = """\
+-- The Everett sum over the entries of a stack, up to an index.
+def everettSum (relays : List (Relay K)) (s : List K) : Nat → K
+  | 0 => everett relays (entry s 0) none
+  | k + 1 =>
+    let below := everettSum relays s k
+    let previous := entry s k
+    let x := entry s (k + 1)
+    if (k + 1) % 2 = 0 then {at_maximum}
+    else {at_minimum}
+
+def statement : Prop :=
+  stackGivesRelays ∧
+  ∀ (K : Type) [OrderedField K] (signal : List K), signal ≠ [] →
+    let stack := signal.foldl update []
+    ∀ relays : List (Relay K), (∀ r ∈ relays, r.Valid) →
+      everettSum relays stack (stack.length - 1) = relayHead relays signal"""
+
+_SUM_PROOF = """\
+theorem verdict : statement := by
+  refine ⟨gives, fun K _ u some relays valid => ?_⟩
+  rw [((gives K u).2 relays valid).2.1]
+  refine (stack_shows cuts u).1.alternating (stack_nonempty cuts some) relays (reads _) _ rfl ?_
+  intro k
+  simp only [everettSum]
+  grind only"""
 
 
 def _by_kind(relay: str, latch: str) -> str:
@@ -95,6 +122,25 @@ def definitions(rules: Rules) -> str:
 
 
 def stack_equals_relays(rules: Rules) -> Theorem:
-    statement = f"{definitions(rules)}\n\n{_STATEMENT}"
-    proof = _PROOF.format(ordered=ORDERED)
+    statement = f"{definitions(rules)}\n\n{_STATEMENT.format(name='statement')}"
+    proof = _PROOF.format(ordered=ORDERED, theorem="verdict", name="statement")
     return Theorem(("Relays", "Stack"), statement, ("StackFacts",), proof, settles=TRUSTED)
+
+
+def _everett(high: object, low: object) -> Text:
+    below = "none" if low is None else f"(some {argument(low)})"
+    return Text(f"(everett relays {argument(high)} {below})", "K")
+
+
+def everett_sum(rules: Rules) -> Theorem:
+    below, previous, x = (Text(name, "K") for name in ("below", "previous", "x"))
+    at_maximum, at_minimum = (
+        as_text(rules.everett_sum(below, parity, previous, x, _everett)).number("K").text
+        for parity in (0, 1)
+    )
+    name = "stackGivesRelays"
+    parts = [definitions(rules), _STATEMENT.format(name=name)]
+    statement = "\n\n".join([*parts, _SUM.format(at_maximum=at_maximum, at_minimum=at_minimum)])
+    proof = f"{_PROOF.format(ordered=ORDERED, theorem='gives', name=name)}\n\n{_SUM_PROOF}"
+    settles = (*EVERETT_GIVEN, *EVERETT_TRUSTED)
+    return Theorem(("Relays", "Stack"), statement, ("EverettFacts",), proof, settles=settles)

@@ -21,6 +21,8 @@ from attnproof.verify.problems.spaces import integers, reals
 
 _TRANSLATION = "attnproof's translation of the stack rules to SMT-LIB"
 TRUSTED = ("induction on the length", _TRANSLATION)
+EVERETT_TRUSTED = ("induction on the length and on the depth", _TRANSLATION)
+EVERETT_GIVEN = ("both sides are linear in the weights, so one relay of weight 1 is enough",)
 _EXAMPLE_DEPTH = 3
 
 
@@ -145,6 +147,14 @@ def _everett_lemmas(rules: Rules) -> Iterator[Obligation | QuantifiedLemma]:
             yield s.lemma(name, y == on + 0, (top >= 1) & (top % 2 == parity))
 
 
+class EverettSum(Generated):
+    """It keeps its rules, for a statement of it in another prover."""
+
+    def __init__(self, about: About, rules: Rules, bounded: Claim) -> None:
+        super().__init__(about, lambda: _everett_lemmas(rules), bounded=bounded)
+        self.rules = rules
+
+
 def everett_induction(rules: Rules = RULES) -> Argument:
     """The running sum that a stream keeps beside its stack is the output of the head."""
 
@@ -162,7 +172,7 @@ def everett_induction(rules: Rules = RULES) -> Argument:
         statement="After any signal, the alternating Everett sum over its stack is the output of "
         "a model's head.",
         inputs="all real signals, and all finite sets of weighted relays",
-        trusted=("induction on the length and on the depth", _TRANSLATION),
-        given=("both sides are linear in the weights, so one relay of weight 1 is enough",),
+        trusted=EVERETT_TRUSTED,
+        given=EVERETT_GIVEN,
     )
-    return Generated(about, lambda: _everett_lemmas(rules), bounded=everett_sum)
+    return EverettSum(about, rules, everett_sum)

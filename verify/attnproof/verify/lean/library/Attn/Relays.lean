@@ -22,6 +22,10 @@ def Relay.isOn (relay : Relay K) (signal : List K) : Bool := signal.foldl relay.
 def relayHead (relays : List (Relay K)) (signal : List K) : K :=
   ((relays.filter (·.isOn signal)).map (·.weight)).sum
 
+/-- The weight of the relays that `high` turns on, and that `low`, if there is one, turns off. -/
+def everett (relays : List (Relay K)) (high : K) (low : Option K) : K :=
+  ((relays.filter fun r => r.alpha ≤ high && low.all fun x => r.beta.any (x ≤ ·)).map (·.weight)).sum
+
 /-- There are valid relays, and their state depends on more than the last sample. -/
 example : ∃ r : Relay Rat, r.Valid ∧ r.isOn [3, 1] ∧ ¬r.isOn [3, 0, 1] :=
   ⟨⟨2, some 0, 1⟩, by unfold Relay.Valid; decide +kernel⟩
