@@ -7,6 +7,7 @@ checks. `attnproof list` has the rest.
 import re
 import shutil
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from textwrap import fill
@@ -46,10 +47,16 @@ def sections(verdicts: list[Verdict]) -> str:
     return "\n".join(texts)
 
 
-def tables(match: re.Match[str]) -> str:
-    claims = [claim for claim in catalogue() if claim.name.startswith(tuple(match[2].split()))]
+def decided(name: str) -> Verdict:
+    (claim,) = (claim for claim in catalogue(name) if claim.name == name)
     with TemporaryDirectory() as folder:
-        verdicts = [prove(claim, lean=folder) for claim in claims]
+        return prove(claim, lean=folder, jobs=1, timeout=900)
+
+
+def tables(match: re.Match[str]) -> str:
+    names = [claim.name for claim in catalogue() if claim.name.startswith(tuple(match[2].split()))]
+    with ProcessPoolExecutor(2) as pool:  # Lean uses only one core
+        verdicts = list(pool.map(decided, names))
     return match[1] + sections(verdicts) + match[3]
 
 
