@@ -79,7 +79,9 @@ def bound(random: Random) -> Case:
 
     def judge(point: Point) -> Status:
         w = setting.word(point)
-        if index(w) in barred:
+        # With one token the two calls cancel, so the assumption reads no output and needs none.
+        cancels = twice and len(w) == 1 and ceiling is not None and ceiling <= 0
+        if index(w) in barred or cancels:
             return "excluded"
         x, limit = value(model, point), enter(limits.get(key(w), default))
         if ceiling is not None and not is_above(enter(ceiling) - x):

@@ -249,3 +249,20 @@ def test_two_sequences_of_one_length():
 def test_mutate_keeps_the_audit_of_the_claim_itself():
     audited = requires(layers=5)(Conformance(copier(), list, length=2))
     assert mutate(audited).verdict.kind == "unknown"
+
+
+def test_an_output_that_cancels_out_of_an_assumption_is_still_needed_inside_it():
+    net = Builder()
+    model = net.output(1 / net.input("x"))
+
+    def verdict(least):
+        @claim(w=reals(-2, 4, length=1))
+        def cancelled(w):
+            assume(model(w) - model(w) + w[0] >= least)
+            return w[0] <= 4
+
+        return prove(cancelled, jobs=1)
+
+    assert verdict(1).proved
+    assert "division by zero" in verdict(0).reason
+    assert verdict(5).kind == "unknown"
