@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow lint bench campaign tables frameworks
+.PHONY: demo bytecode test test-slow lint bench campaign tables frameworks
 
 # A counterexample, which is status 1; a proof for every length; and a circuit.
 demo: $(VENV)/.installed
@@ -10,10 +10,14 @@ demo: $(VENV)/.installed
 	$(BIN)/attnproof prove examples/dyck1.py
 	$(BIN)/attnproof simulate examples/determinant.slp
 
-test: $(VENV)/.dev
+# The tests start thousands of processes. Where Python may not save bytecode, each would compile it.
+bytecode: $(VENV)/.installed
+	$(BIN)/python -m compileall -q models verify proofs campaign
+
+test: $(VENV)/.dev bytecode
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 -m 'not slow'
 
-test-slow: $(VENV)/.dev
+test-slow: $(VENV)/.dev bytecode
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 -m slow
 
 lint: $(VENV)/.dev
