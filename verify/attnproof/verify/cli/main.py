@@ -68,4 +68,5 @@ def _fail(message: str, status: int) -> int:
 
 def main() -> None:
     gc.set_threshold(100_000)  # reading a large circuit makes millions of objects and no cycles
+    gc.freeze()  # or the collector would go through every loaded module again at exit
     sys.exit(run())
